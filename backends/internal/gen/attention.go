@@ -42,7 +42,7 @@ one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any pe
 	})
 	f.Func("RowPeaksF32(peaks []float32, x *float32, n, stride int)",
 		"raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.", func(k *vm.Kernel) {
-			peaks, x, r := k.Arg("peaks"), k.Arg("x"), row{k, k.Arg("n")}
+			peaks, x, r := k.Arg("peaks"), k.Arg("x"), row{k, k.Arg("n"), f32}
 			k.Loop(k.Len("peaks"), 1, func() {
 				r.peak(x).AtLeast(k.Broadcast(vm.F32, peaks.At(0))).StoreFirst(peaks.At(0), 1)
 				peaks.Inc(floatBytes)

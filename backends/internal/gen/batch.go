@@ -97,26 +97,23 @@ func (s stretch) store(a vm.Array, b batch) {
 
 // pad sets the lanes of b that lie beyond the data to those of filler.
 func (s stretch) pad(b batch, filler vm.Vec) batch {
-	k, lanes := b.kernel(), b.kernel().Lanes(vm.F32)
-	if s[0].Count == lanes {
+	k, bytes := b.kernel(), s[0].Count*b[0].Type.Size()
+	if bytes == k.VecBytes {
 		return b
 	}
-	mask := make([]int32, lanes)
-	for i := range s[0].Count {
-		mask[i] = -1
-	}
-	return batch{k.Load(vm.I32, k.Table(mask)).Select(b[0], filler)}
+	mask := append(slices.Repeat([]byte{0xFF}, bytes), make([]byte, k.VecBytes-bytes)...)
+	return batch{k.Load(b[0].Type, k.Table(mask)).Select(b[0], filler)}
 }
 
 // prefetch asks for the stretch's lines in a, or so many bytes further on.
 func (s stretch) prefetch(k *vm.Kernel, a vm.Array, ahead int) {
-	vectorsPerLine := lineBytes / k.VecBytes
+	vectorsPerLine := lineBytes / (s[0].Count * a.Type.Size())
 	for i := 0; i+vectorsPerLine <= len(s); i += vectorsPerLine {
 		k.Prefetch(s[i].At(a).Offset(ahead))
 	}
 }
 
-// eachStretch is Kernel.Each for elements of one size, with width spans at a time.
+// eachStretch is Kernel.Each with width spans at a time. The first array must be the widest.
 func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func(stretch)) {
 	left := k.Int(n)
 	wholeStretches(k, left, width, arrays, body)
@@ -125,7 +122,11 @@ func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func
 
 // wholeStretches is the main loop of eachStretch. It takes what it covers from left.
 func wholeStretches(k *vm.Kernel, left vm.Int, width int, arrays []vm.Array, body func(stretch)) {
-	lanes := k.Lanes(arrays[0].Type)
+	stretchesOf(k, k.Lanes(arrays[0].Type), left, width, arrays, body)
+}
+
+// stretchesOf is wholeStretches with so many elements in a span.
+func stretchesOf(k *vm.Kernel, lanes int, left vm.Int, width int, arrays []vm.Array, body func(stretch)) {
 	k.Loop(left, width*lanes, func() {
 		var s stretch
 		for i := range width {
@@ -133,7 +134,7 @@ func wholeStretches(k *vm.Kernel, left vm.Int, width int, arrays []vm.Array, bod
 		}
 		body(s)
 		for _, a := range arrays {
-			a.Ptr.Inc(width * k.VecBytes)
+			a.Ptr.Inc(width * lanes * a.Type.Size())
 		}
 	})
 }

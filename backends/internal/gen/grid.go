@@ -75,7 +75,7 @@ func (m mapping) lanes(target vm.Target) int {
 // emit writes the loop. A row that ends in part of a vector has its last whole vector computed first, on
 // the stack, and stored last. So the output may be an input, and no code is spent on shorter vectors.
 func (m mapping) emit(k *vm.Kernel) {
-	w := gridWalk{mapping: m, k: k, grid: k.Arg("grid"), lanes: m.lanes(k.Target)}
+	w := gridWalk{mapping: m, gridFields: gridFields{k, k.Arg("grid")}, lanes: m.lanes(k.Target)}
 	for range 1 + len(m.in) {
 		w.cursors = append(w.cursors, k.NewInt())
 	}
@@ -114,16 +114,21 @@ func (m mapping) emit(k *vm.Kernel) {
 // A gridWalk is a mapping being emitted.
 type gridWalk struct {
 	mapping
-	k       *vm.Kernel
-	grid    vm.Int
+	gridFields
 	cursors []vm.Int // the output's, then the inputs'
 	lanes   int
 }
 
-func (w gridWalk) field(offset int) vm.Int { return w.k.LoadInt(vm.I64, w.grid.At(offset)) }
+// gridFields loads those of a simd.Grid.
+type gridFields struct {
+	k    *vm.Kernel
+	grid vm.Int
+}
 
-func (w gridWalk) operandField(i, offset int) vm.Int {
-	return w.field(gridOperands + i*operandBytes + offset)
+func (g gridFields) field(offset int) vm.Int { return g.k.LoadInt(vm.I64, g.grid.At(offset)) }
+
+func (g gridFields) operandField(i, offset int) vm.Int {
+	return g.field(gridOperands + i*operandBytes + offset)
 }
 
 func (w gridWalk) advanceInputs(bytes func(size int) vm.Operand) {

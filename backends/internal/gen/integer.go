@@ -51,7 +51,9 @@ a[rowAt[i]+depthAt[p]+j], and a panel of b has an int32 for each column, which f
 		AnyWidth(vm.Trial{"down": 3, "across": 63, "cStride": 64})
 }
 
-func quadPanels(t vm.Target) int { return (t.Vecs - 2) / (quadTileRows + 1) / (quadStepBytes / t.VecBytes) }
+func quadPanels(t vm.Target) int {
+	return (t.Vecs - 2) / (quadTileRows + 1) / (quadStepBytes / t.VecBytes)
+}
 
 func quadTrials() (trials []vm.Trial) {
 	for panels := 1; panels <= quadPanels(vm.AVX512); panels++ {

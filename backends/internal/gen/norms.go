@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
@@ -11,26 +12,62 @@ func init() { family("norms", norms) }
 // norms describes layer_norm and rms_norm.
 func norms(f *vm.File) {
 	const doc = rowsDoc + " share is 1/n."
-	f.Func("LayerNormF32(dst, x, scale, bias []float32, n int, share, epsilon float64)",
-		"sets dst to the layer_norm"+doc+" scale and bias may each be empty.", func(k *vm.Kernel) {
-			eachRow(k, func(r row, dst, x vm.Int) { r.layerNorm(dst, x) })
-		})
-	f.Func("RMSNormF32(dst, x, scale []float32, n int, share, epsilon float64)",
-		"sets dst to the rms_norm"+doc, func(k *vm.Kernel) {
-			eachRow(k, func(r row, dst, x vm.Int) {
-				_, square := r.moments(dst, x, false)
-				spread, from := square.Add(k.SplatArg("epsilon")).Var(), k.Int(x)
-				k.If(outOfRange(square).Any(), func() {
-					_, exact := r.wideMoments(x, k.Zero(vm.F32))
-					r.rescaleIfExtreme(dst, from, spread, exact)
-				})
-				inverse := narrow(rsqrt(spread))
-				r.pass(func(s stretch, at []vm.Array) {
-					s.prefetch(k, at[2], 0)
-					s.store(at[0], s.load(at[1]).each(vm.Vec.Mul, inverse).zip(vm.Vec.Mul, s.load(at[3])))
-				}, dst, from, r.after(x), k.Arg("scale"))
-			})
-		})
+	for _, d := range floatDTypes {
+		layer, rms := row.layerNorm, row.rmsNorm
+		if d == f64 {
+			layer, rms = row.doubleLayerNorm, row.doubleRMSNorm
+		}
+		f.Func(fmt.Sprintf("LayerNorm%s(dst, x, scale, bias []%s, n int, share, epsilon float64)", d.suffix(), d.stored.Go()),
+			"sets dst to the layer_norm"+doc+" scale and bias may each be empty.", func(k *vm.Kernel) { eachRow(k, d, layer) })
+		f.Func(fmt.Sprintf("RMSNorm%s(dst, x, scale []%s, n int, share, epsilon float64)", d.suffix(), d.stored.Go()),
+			"sets dst to the rms_norm"+doc, func(k *vm.Kernel) { eachRow(k, d, rms) })
+	}
+}
+
+func (r row) rmsNorm(dst, x vm.Int) {
+	k := r.k
+	_, square := r.moments(dst, x, false)
+	spread, from := square.Add(k.SplatArg("epsilon")).Var(), k.Int(x)
+	k.If(outOfRange(square).Any(), func() {
+		_, exact := r.wideMoments(x, k.Zero(vm.F32))
+		r.rescaleIfExtreme(dst, from, spread, exact)
+	})
+	inverse := r.narrow(rsqrt(spread))
+	r.finish(dst, from, x, func(b batch) batch { return b.each(vm.Vec.Mul, inverse) }, "scale")
+}
+
+// finish writes the row that normalise makes of the one at from, with the arguments scale and bias if they are named.
+// It fetches the row after x meanwhile.
+func (r row) finish(dst, from, x vm.Int, normalise func(batch) batch, args ...string) {
+	starts := []vm.Int{dst, from, r.after(x)}
+	for _, name := range args {
+		starts = append(starts, r.k.Arg(name))
+	}
+	r.pass(func(s stretch, at []vm.Array) {
+		s.prefetch(r.k, at[2], 0)
+		b := normalise(r.read(s, at[1]))
+		r.write(s, at[0], b.build(func(i int) vm.Vec {
+			arg := func(j int) vm.Vec { return r.read(s[i:i+1], at[3+j])[0] }
+			switch {
+			case len(args) == 2:
+				return b[i].MulAdd(arg(0), arg(1))
+			case len(args) == 0:
+				return b[i]
+			case args[0] == "scale":
+				return b[i].Mul(arg(0))
+			}
+			return b[i].Add(arg(0))
+		}))
+	}, starts...)
+}
+
+// finishLayer is finish with those of scale and bias that are not empty.
+func (r row) finishLayer(dst, from, x vm.Int, normalise func(batch) batch) {
+	k := r.k
+	with := func(args ...string) func() { return func() { r.finish(dst, from, x, normalise, args...) } }
+	k.IfElse(k.Len("scale").Ne(0),
+		func() { k.IfElse(k.Len("bias").Ne(0), with("scale", "bias"), with("scale")) },
+		func() { k.IfElse(k.Len("bias").Ne(0), with("bias"), with()) })
 }
 
 // layerNorm finds the variance in one pass, as mean(x²) - mean(x)². It looks
@@ -42,38 +79,16 @@ func (r row) layerNorm(dst, x vm.Int) {
 	spread, from := variance.Add(k.SplatArg("epsilon")).Var(), k.Int(x)
 	const mostCancellation = 5
 	k.If(square.Gt(variance.Mul(k.Const(vm.F64, mostCancellation))).Or(outOfRange(square)).Any(), func() {
-		pivot := k.Broadcast(vm.F32, x.At(0))
+		pivot := r.first(x)
 		offset, square := r.wideMoments(x, pivot)
 		mean.Set(offset.Add(pivot.Widen()))
 		r.rescaleIfExtreme(dst, from, spread, square.SubMul(offset, offset), mean)
 	})
 	wideInverse := rsqrt(spread)
-	centre, inverse := narrow(mean), narrow(wideInverse)
-	residue := narrow(centre.Widen().Sub(mean).Mul(wideInverse)) // of rounding the mean
-
-	write := func(finish func(v vm.Vec, operands batch) vm.Vec, args ...string) func() {
-		return func() {
-			starts := []vm.Int{dst, from, r.after(x)}
-			for _, name := range args {
-				starts = append(starts, k.Arg(name))
-			}
-			r.pass(func(s stretch, at []vm.Array) {
-				s.prefetch(k, at[2], 0)
-				for _, span := range s {
-					v := span.Load(at[1]).Sub(centre).MulAdd(inverse, residue)
-					span.Store(at[0], finish(v, make(batch, len(args)).build(func(i int) vm.Vec { return span.Load(at[3+i]) })))
-				}
-			}, starts...)
-		}
-	}
-	k.IfElse(k.Len("scale").Ne(0), func() {
-		k.IfElse(k.Len("bias").Ne(0),
-			write(func(v vm.Vec, by batch) vm.Vec { return v.MulAdd(by[0], by[1]) }, "scale", "bias"),
-			write(func(v vm.Vec, by batch) vm.Vec { return v.Mul(by[0]) }, "scale"))
-	}, func() {
-		k.IfElse(k.Len("bias").Ne(0),
-			write(func(v vm.Vec, by batch) vm.Vec { return v.Add(by[0]) }, "bias"),
-			write(func(v vm.Vec, _ batch) vm.Vec { return v }))
+	centre, inverse := r.narrow(mean), r.narrow(wideInverse)
+	residue := r.narrow(centre.Widen().Sub(mean).Mul(wideInverse)) // of rounding the mean
+	r.finishLayer(dst, from, x, func(b batch) batch {
+		return b.apply(func(v vm.Vec) vm.Vec { return v.Sub(centre).MulAdd(inverse, residue) })
 	})
 }
 
@@ -90,8 +105,8 @@ func (r row) rescaleIfExtreme(dst, from vm.Int, spread, variance vm.Vec, means .
 		for _, mean := range means {
 			mean.Set(mean.Mul(factor))
 		}
-		by := narrow(factor)
-		r.pass(func(s stretch, at []vm.Array) { s.store(at[0], s.load(at[1]).each(vm.Vec.Mul, by)) }, dst, from)
+		by := r.narrow(factor)
+		r.pass(func(s stretch, at []vm.Array) { r.write(s, at[0], r.read(s, at[1]).each(vm.Vec.Mul, by)) }, dst, from)
 		from.Set(dst)
 	})
 }
@@ -99,40 +114,40 @@ func (r row) rescaleIfExtreme(dst, from vm.Int, spread, variance vm.Vec, means .
 // moments returns the means of x, if wanted, and of x², as F64 variables. It
 // fetches dst meanwhile.
 func (r row) moments(dst, x vm.Int, wantMean bool) (mean, square vm.Vec) {
-	sum, squares := r.k.Zero(vm.F64).Var(), r.k.Zero(vm.F64).Var()
+	sum, squares := newTally(r.k, vm.F32), newTally(r.k, vm.F32)
 	r.pass(func(s stretch, at []vm.Array) {
 		s.prefetch(r.k, at[1], 0)
-		b := s.load(at[0])
+		b := r.read(s, at[0])
 		if wantMean {
-			accumulate(sum, b.fold(vm.Vec.Add))
+			sum.add(b.fold(vm.Vec.Add))
 		}
 		products := b[0].Mul(b[0])
 		for _, v := range b[1:] {
 			products = products.AddMul(v, v)
 		}
-		accumulate(squares, products)
+		squares.add(products)
 	}, x, dst)
 	if wantMean {
-		mean = r.average(sum)
+		mean = r.average(sum.total())
 	}
-	return mean, r.average(squares)
+	return mean, r.average(squares.total())
 }
 
 // wideMoments returns the means of x - pivot and of its square, all in float64.
 func (r row) wideMoments(x vm.Int, pivot vm.Vec) (mean, square vm.Vec) {
 	sum, squares, wide := r.k.Zero(vm.F64).Var(), r.k.Zero(vm.F64).Var(), pivot.Widen()
 	r.pass(func(s stretch, at []vm.Array) {
-		for _, v := range s.pad(s.load(at[0]), pivot) {
+		for _, v := range s.pad(r.read(s, at[0]), pivot) {
 			low, high := v.Widen().Sub(wide), v.High().Widen().Sub(wide)
 			sum.Set(sum.Add(low.Add(high)))
 			squares.Set(squares.Add(low.Mul(low).AddMul(high, high)))
 		}
 	}, x)
-	return r.average(sum), r.average(squares)
+	return r.average(sum.Reduce(vm.Vec.Add)), r.average(squares.Reduce(vm.Vec.Add))
 }
 
 func (r row) average(sum vm.Vec) vm.Vec {
-	return sum.Reduce(vm.Vec.Add).Mul(r.k.SplatArg("share")).Var()
+	return sum.Mul(r.k.SplatArg("share")).Var()
 }
 
 // outOfRange masks a mean of squares that may have overflowed or underflowed in float32.

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"math"
-
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
@@ -15,22 +13,8 @@ const (
 
 // searches describes the kernels that pick elements by their order.
 func searches(f *vm.File) {
-	extremeRows(f, "Max", "largest", vm.Vec.Max, math.Inf(-1))
-	extremeRows(f, "Min", "smallest", vm.Vec.Min, math.Inf(1))
 	skip(f, "AtMost", "<=", vm.Vec.Le)
 	skip(f, "AtLeast", ">=", vm.Vec.Ge)
-}
-
-func extremeRows(f *vm.File, name, adjective string, op func(v, w vm.Vec) vm.Vec, neutral float64) {
-	doc := "sets dst[i] to the " + adjective + " of the i-th run of n elements of x.\nNaN and -0 count as in Go's max and min."
-	f.Func(name+"RowsF32(dst, x []float32, n int)", doc, func(k *vm.Kernel) {
-		r, dst, x := row{k, k.Arg("n")}, k.Arg("dst"), k.Arg("x")
-		k.Loop(k.Len("dst"), 1, func() {
-			r.extreme(x, op, neutral).StoreFirst(dst.At(0), 1)
-			dst.Inc(vm.F32.Size())
-			x.Set(r.after(x))
-		})
-	})
 }
 
 // skip describes a search that takes long steps until one holds an element that

@@ -50,7 +50,7 @@ func softmaxColumns(f *vm.File, name string, logarithmic bool) {
 					s.store(copied, e)
 					e = expOfNegative(e, 0)
 				} else {
-					e = expOfNegative(e, lift)
+					e = expOfNegative(e, liftOf(vm.F32))
 					s.store(copied, e)
 				}
 				e = e.zip(vm.Vec.Sub, lost)

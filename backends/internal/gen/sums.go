@@ -18,10 +18,11 @@ const (
 )
 
 func sums(f *vm.File) {
-	for _, t := range []vm.Type{vm.F32, vm.F64, vm.I32, vm.I64} {
-		sumRows(f, t)
-		sumColumns(f, t)
-		carryColumns(f, t)
+	for _, d := range []dtype{f32, f64, i32, i64, f16, bf16} {
+		sumRows(f, d)
+		if sumColumns(f, d); d.stored == d.lanes {
+			carryColumns(f, d.lanes)
+		}
 	}
 }
 
@@ -33,14 +34,14 @@ func tree(first, count int, leaf func(int) vm.Vec) vm.Vec {
 	return tree(first, count/2, leaf).Add(tree(first+count/2, count/2, leaf))
 }
 
-func sumColumns(f *vm.File, t vm.Type) {
-	decl := fmt.Sprintf("SumColumns%s(dst, x []%s, stride, rows int)", t, t.Go())
+func sumColumns(f *vm.File, d dtype) {
+	decl := fmt.Sprintf("SumColumns%s(dst []%s, x []%s, stride, rows int)", d.suffix(), d.lanes.Go(), d.stored.Go())
 	doc := "adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.\nThe rows of x start stride elements apart."
 	f.Func(decl, doc, func(k *vm.Kernel) {
 		for _, count := range []int{8, 4, 2} {
 			k.If(k.Arg("rows").Eq(count), func() {
-				dst, rows := k.Array(t, "dst"), rowCursors(k, t, count)
-				eachStretch(k, k.Len("dst"), sumWidth, append(rows, dst), func(s stretch) { s.store(dst, s.sumOf(rows)) })
+				dst, rows := k.Array(d.lanes, "dst"), rowCursors(k, d.stored, count)
+				eachStretch(k, k.Len("dst"), sumWidth, append([]vm.Array{dst}, rows...), func(s stretch) { s.store(dst, row{k: k, dtype: d}.sumOf(s, rows)) })
 			})
 		}
 	})
@@ -55,7 +56,7 @@ func carryColumns(f *vm.File, t vm.Type) {
 		dst, rows, step := k.Array(t, "dst"), rowCursors(k, t, count), k.Len("dst").Mul(t.Size())
 		end := k.Arg("pending").Mul(step)
 		eachStretch(k, k.Len("dst"), sumWidth, append(rows, dst), func(s stretch) {
-			sums, at := s.sumOf(rows).apply(vm.Vec.Var), k.Int(end)
+			sums, at := row{k: k, dtype: plainDType(t)}.sumOf(s, rows).apply(vm.Vec.Var), k.Int(end)
 			k.DoWhile(at.Ne(0), func() {
 				at.Dec(step)
 				for i, span := range s {
@@ -69,12 +70,12 @@ func carryColumns(f *vm.File, t vm.Type) {
 
 // sumOf adds a power of two of rows in adjacent pairs. It reads the whole stretch
 // of one row before the next, which the caches serve faster than a vector of each.
-func (s stretch) sumOf(rows []vm.Array) batch {
+func (r row) sumOf(s stretch, rows []vm.Array) batch {
 	if len(rows) == 2 {
-		first := s.load(rows[0])
-		return first.build(func(i int) vm.Vec { return first[i].Add(s[i].Load(rows[1])) })
+		first := r.read(s, rows[0])
+		return first.build(func(i int) vm.Vec { return first[i].Add(r.read(s[i:i+1], rows[1])[0]) })
 	}
-	return s.sumOf(rows[:len(rows)/2]).zip(vm.Vec.Add, s.sumOf(rows[len(rows)/2:]))
+	return r.sumOf(s, rows[:len(rows)/2]).zip(vm.Vec.Add, r.sumOf(s, rows[len(rows)/2:]))
 }
 
 // rowCursors returns a cursor for each of the first rows of the argument x.
@@ -92,8 +93,8 @@ type group []vm.Vec
 // rowSummer emits the parts of one SumRows kernel.
 type rowSummer struct {
 	k     *vm.Kernel
-	t     vm.Type
-	bytes int // in a group
+	d     dtype
+	bytes int // in a group of sums
 }
 
 func (r rowSummer) group(part func(offset int) vm.Vec) group {
@@ -104,11 +105,24 @@ func (r rowSummer) group(part func(offset int) vm.Vec) group {
 	return g
 }
 
-// sum adds a power of two of groups at p.
+// elements returns so many bytes of sums as the bytes of their terms.
+func (r rowSummer) elements(bytes int) int { return bytes / r.d.lanes.Size() * r.d.size() }
+
+// terms loads a vector of them from as far beyond p as so many bytes of sums would reach.
+func (r rowSummer) terms(p vm.Int, offset int) vm.Vec {
+	return r.d.load(r.k, p.At(r.elements(offset)), r.k.Lanes(r.d.lanes))
+}
+
+// sum adds a power of two of groups of terms at p.
 func (r rowSummer) sum(p vm.Int, groups int) group {
 	return r.group(func(offset int) vm.Vec {
-		return tree(0, groups, func(i int) vm.Vec { return r.k.Load(r.t, p.At(i*r.bytes+offset)) }).Var()
+		return tree(0, groups, func(i int) vm.Vec { return r.terms(p, i*r.bytes+offset) }).Var()
 	})
+}
+
+// pending loads a group of sums.
+func (r rowSummer) pending(p vm.Int) group {
+	return r.group(func(offset int) vm.Vec { return r.k.Load(r.d.lanes, p.At(offset)) })
 }
 
 func (g group) add(other group) {
@@ -126,7 +140,7 @@ func (r rowSummer) pushBlocks(p, blocks, pending vm.Int) {
 		stop := k.NewLabel("stop")
 		k.DoWhile(carry.Ne(0), func() {
 			k.GotoIf(carry.And(1).Eq(0), stop)
-			sum.add(r.sum(slot, 1))
+			sum.add(r.pending(slot))
 			slot.Inc(r.bytes)
 			carry.Set(carry.Shr(1))
 		})
@@ -134,7 +148,7 @@ func (r rowSummer) pushBlocks(p, blocks, pending vm.Int) {
 		for i, v := range sum {
 			v.Store(slot.At(i * vm.FixedBytes))
 		}
-		p.Inc(sumBlock * r.bytes)
+		p.Inc(r.elements(sumBlock * r.bytes))
 		done.Inc(1)
 	})
 }
@@ -143,20 +157,21 @@ func (r rowSummer) pushBlocks(p, blocks, pending vm.Int) {
 func (r rowSummer) popBlocks(total group, blocks, pending vm.Int) {
 	slot, left := r.k.Int(pending), r.k.Int(blocks)
 	r.k.While(left.Ne(0), func() {
-		r.k.If(left.And(1).Ne(0), func() { total.add(r.sum(slot, 1)) })
+		r.k.If(left.And(1).Ne(0), func() { total.add(r.pending(slot)) })
 		slot.Inc(r.bytes)
 		left.Set(left.Shr(1))
 	})
 }
 
-func sumRows(f *vm.File, t vm.Type) {
-	decl := fmt.Sprintf("SumRows%s(dst, x []%s, n int)", t, t.Go())
+func sumRows(f *vm.File, d dtype) {
+	t := d.lanes
+	decl := fmt.Sprintf("SumRows%s(dst []%s, x []%s, n int)", d.suffix(), t.Go(), d.stored.Go())
 	doc := "sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.\n" +
 		"It reads the last 8 elements of each run, and so before x if n < 8."
 	f.Func(decl, doc, func(k *vm.Kernel) {
-		r := rowSummer{k, t, sumLanes * t.Size()}
+		r := rowSummer{k, d, sumLanes * t.Size()}
 		dst, p, n, rows := k.Arg("dst"), k.Arg("x"), k.Arg("n"), k.Len("dst")
-		rowBytes, groups := n.Mul(t.Size()), n.Shr(3)
+		rowBytes, groups := n.Mul(d.size()), n.Shr(3)
 		masks := k.Table(append(make([]byte, r.bytes), slices.Repeat([]byte{0xFF}, r.bytes)...))
 		masks = masks.Index(n.And(sumLanes-1), t.Size())
 		leftover := r.group(func(offset int) vm.Vec { return k.Load(t, masks.Offset(offset)) })
@@ -165,7 +180,7 @@ func sumRows(f *vm.File, t vm.Type) {
 			k.Loop(rows, 1, func() {
 				end := p.Add(rowBytes)
 				total := r.group(func(offset int) vm.Vec {
-					return k.Load(t, end.At(offset-r.bytes)).And(leftover[offset/vm.FixedBytes]).Var()
+					return r.terms(end, offset-r.bytes).And(leftover[offset/vm.FixedBytes]).Var()
 				})
 				addGroups(total, end)
 				folded := tree(0, len(total), func(i int) vm.Vec { return total[i] }).Reduce(vm.Vec.Add)
@@ -178,11 +193,11 @@ func sumRows(f *vm.File, t vm.Type) {
 
 		pending, blocks := k.Local(sumLevels*r.bytes), n.Shr(8)
 		eachRow(func(total group, _ vm.Int) {
-			back := p.Add(groups.Mul(r.bytes))
+			back := p.Add(groups.Mul(r.elements(r.bytes)))
 			r.pushBlocks(p, blocks, pending)
 			for count := 1; count < sumBlock; count *= 2 {
 				k.If(groups.And(count).Ne(0), func() {
-					back.Dec(count * r.bytes)
+					back.Dec(r.elements(count * r.bytes))
 					total.add(r.sum(back, count))
 				})
 			}

@@ -123,6 +123,9 @@ func (s *Summer[In, A, Out]) sumGroups(c *kernelapi.Call, x []In, stride, groups
 			pace.Check(c)
 		}
 		s.sumGroups(c, x[left*stride:], stride, groups-left, n, buf, pending+1)
+	case s.FirstColumns != nil:
+		s.FirstColumns(top[:n], x, stride, groups)
+		s.addPending(buf, n, pending)
 	case s.Widen != nil:
 		for i := range groups {
 			s.Widen(x[i*stride:][:n], top[i*n:][:n])

@@ -15,6 +15,8 @@
 package pairwise
 
 import (
+	"slices"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
@@ -43,6 +45,10 @@ type Summer[In attr.Element, A Number, Out attr.Element] struct {
 	Loops[A]
 	// Widen converts elements. It is nil if In is A.
 	Widen func(x []In, wide []A)
+	// FirstRows and FirstColumns, which may be nil, are Rows and Columns that convert the elements
+	// as they read them. The first takes rows of a whole group or more.
+	FirstRows    func(dst []A, x []In, n int)
+	FirstColumns func(dst []A, x []In, stride, rows int)
 	// Finish turns sums of so many terms into results. It may overwrite sums.
 	Finish func(sums []A, terms int, out []Out)
 
@@ -100,12 +106,22 @@ func (s *Summer[In, A, Out]) wide(x []In, buf []A) []A {
 	return buf[:len(x)]
 }
 
-// wideRoom is the room that wide needs for n elements.
-func (s *Summer[In, A, Out]) wideRoom(n int) int {
-	if s.Widen == nil {
-		return 0
+// sumRows is Rows for elements, which it converts in parts that stay in the cache.
+func (s *Summer[In, A, Out]) sumRows(dst []A, x []In, n int) {
+	switch {
+	case s.Widen == nil || n == 0:
+		s.Rows(dst, s.wide(x, nil), n)
+	case s.FirstRows != nil && n >= Lanes:
+		s.FirstRows(dst, x, n)
+	default:
+		rows := ceilDiv(tileLen, n)
+		buf := s.scratch.Get(rows * n)
+		defer s.scratch.Put(buf)
+		for sums := range slices.Chunk(dst, rows) {
+			s.Rows(sums, s.wide(x[:len(sums)*n], *buf), n)
+			x = x[len(sums)*n:]
+		}
 	}
-	return n
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

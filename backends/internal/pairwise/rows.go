@@ -23,10 +23,10 @@ func (s *Summer[In, A, Out]) SumRows(c *kernelapi.Call, x []In, out []Out) {
 }
 
 func (s *Summer[In, A, Out]) shortRows(x []In, n int, out []Out) {
-	buf := s.scratch.Get(len(out) + s.wideRoom(len(x)))
+	buf := s.scratch.Get(len(out))
 	defer s.scratch.Put(buf)
 	sums := (*buf)[:len(out)]
-	s.Rows(sums, s.wide(x, (*buf)[len(out):]), n)
+	s.sumRows(sums, x, n)
 	s.Finish(sums, n, out)
 }
 
@@ -35,11 +35,9 @@ func (s *Summer[In, A, Out]) longRows(c *kernelapi.Call, x []In, n int, out []Ou
 	partial := make([]A, len(out)*(parts+1))
 	partial, sums := partial[:len(out)*parts], partial[len(out)*parts:]
 	c.Parallel(len(partial), 1, func(i, _ int) {
-		buf := s.scratch.Get(s.wideRoom(partLen))
-		defer s.scratch.Put(buf)
 		rest := x[i/parts*n:][i%parts*partLen : n]
-		part := s.wide(rest[:min(partLen, len(rest))], *buf)
-		s.Rows(partial[i:i+1], part, len(part))
+		part := rest[:min(partLen, len(rest))]
+		s.sumRows(partial[i:i+1], part, len(part))
 	})
 	for row := range sums {
 		s.Rows(sums[row:row+1], partial[row*parts:][:parts], parts)

@@ -2,6 +2,3828 @@
 
 #include "textflag.h"
 
+// func LayerNormF16(dst []uint16, x []uint16, scale []uint16, bias []uint16, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·LayerNormF16(SB), NOSPLIT, $0-120
+	MOVQ n+96(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	MOVQ  DX, BX
+	MOVQ  CX, DI
+	MOVQ  AX, R8
+	CMPQ  R8, $+32
+	JLT   skip3
+
+loop4:
+	PREFETCHT0  (DI)
+	VMOVUPS     (BX), X2
+	VCVTPH2PS   X2, Y2
+	VMOVUPS     16(BX), X3
+	VCVTPH2PS   X3, Y3
+	VMOVUPS     32(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     48(BX), X5
+	VCVTPH2PS   X5, Y5
+	VADDPS      Y3, Y2, Y6
+	VADDPS      Y5, Y4, Y7
+	VADDPS      Y7, Y6, Y6
+	VPERM2F128  $0x31, Y6, Y6, Y7
+	VADDPS      Y7, Y6, Y6
+	VCVTPS2PD   X6, Y6
+	VADDPD      Y6, Y0, Y0
+	VMULPS      Y2, Y2, Y2
+	VFMADD231PS Y3, Y3, Y2
+	VFMADD231PS Y4, Y4, Y2
+	VFMADD231PS Y5, Y5, Y2
+	VPERM2F128  $0x31, Y2, Y2, Y3
+	VADDPS      Y3, Y2, Y2
+	VCVTPS2PD   X2, Y2
+	VADDPD      Y2, Y1, Y1
+	ADDQ        $+64, BX
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R8, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (BX), X2
+	VCVTPH2PS  X2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+16, BX
+	ADDQ       $+16, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        loop6
+
+skip5:
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       R8, R9
+	ANDQ       $+4, R9
+	CMPQ       R9, $+0
+	JEQ        skip8
+	VMOVSD     (BX), X2
+	VCVTPH2PS  X2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+8, BX
+	ADDQ       $+8, DI
+
+skip8:
+	MOVQ       R8, R9
+	ANDQ       $+2, R9
+	CMPQ       R9, $+0
+	JEQ        skip9
+	VMOVSS     (BX), X2
+	VCVTPH2PS  X2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+4, BX
+	ADDQ       $+4, DI
+
+skip9:
+	ANDQ       $+1, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	MOVWQZX    (BX), R8
+	VMOVQ      R8, X2
+	VCVTPH2PS  X2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+2, BX
+	ADDQ       $+2, DI
+
+skip10:
+skip7:
+	VPERM2F128   $0x21, Y0, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVSD       share+104(FP), X2
+	VBROADCASTSD X2, Y2
+	VMULPD       Y2, Y0, Y0
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VMOVSD       share+104(FP), X2
+	VBROADCASTSD X2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVAPS      Y1, Y2
+	VFNMADD231PD Y0, Y0, Y2
+	VMOVSD       epsilon+112(FP), X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y3, Y2, Y3
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+0(SB), Y4
+	VMULPD       Y4, Y2, Y2
+	VCMPPD       $0x1e, Y2, Y1, Y2
+	VBROADCASTSD constants<>+8(SB), Y4
+	VCMPPD       $0x1e, Y1, Y4, Y4
+	VBROADCASTSD constants<>+16(SB), Y5
+	VCMPPD       $0x1e, Y5, Y1, Y1
+	VORPS        Y1, Y4, Y1
+	VORPS        Y1, Y2, Y1
+	VPMOVMSKB    Y1, DI
+	CMPQ         DI, $+0
+	JEQ          skip11
+	MOVWQZX      (DX), DI
+	VMOVQ        DI, X0
+	VCVTPH2PS    X0, Y0
+	VBROADCASTSS X0, Y0
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCVTPS2PD    X0, Y3
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip12
+
+loop13:
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     16(DI), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     32(DI), X6
+	VCVTPH2PS   X6, Y6
+	VMOVUPS     48(DI), X7
+	VCVTPH2PS   X7, Y7
+	VCVTPS2PD   X4, Y8
+	VSUBPD      Y3, Y8, Y8
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y8, Y9
+	VADDPD      Y9, Y1, Y1
+	VMULPD      Y8, Y8, Y8
+	VFMADD231PD Y4, Y4, Y8
+	VADDPD      Y8, Y2, Y2
+	VCVTPS2PD   X5, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y5, Y5, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y8
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X6, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y6, Y6, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X7, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y7, Y7, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop13
+
+skip12:
+	CMPQ R8, $+8
+	JLT  skip14
+
+loop15:
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+16, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         loop15
+
+skip14:
+	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
+	JEQ         skip17
+	VMOVSD      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+32(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+8, DI
+
+skip17:
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
+	JEQ         skip18
+	VMOVSS      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+64(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+4, DI
+
+skip18:
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
+	JEQ         skip19
+	MOVWQZX     (DI), R8
+	VMOVQ       R8, X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y3
+	VADDPD      Y3, Y5, Y4
+	VADDPD      Y4, Y1, Y1
+	VMULPD      Y5, Y5, Y4
+	VFMADD231PD Y3, Y3, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+2, DI
+
+skip19:
+skip16:
+	VPERM2F128   $0x21, Y1, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVSD       share+104(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y1, Y1
+	VPERM2F128   $0x21, Y2, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVSD       share+104(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y2, Y2
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y0
+	VFNMADD231PD Y1, Y1, Y2
+	VMOVSD       epsilon+112(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y2, Y3
+	VBROADCASTSD constants<>+128(SB), Y1
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VPXOR        Y4, Y4, Y4
+	VCMPPD       $0x1e, Y4, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y4
+	VCMPPD       $0x1e, Y3, Y4, Y4
+	VANDPS       Y4, Y2, Y2
+	VORPS        Y2, Y1, Y2
+	VPMOVMSKB    Y2, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y2
+	VBROADCASTSD constants<>+152(SB), Y4
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMULPD       Y1, Y3, Y2
+	VMULPD       Y1, Y2, Y3
+	VMULPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS   (BX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(BX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   32(BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   48(BX), X6
+	VCVTPH2PS X6, Y6
+	VMULPS    Y1, Y2, Y2
+	VMULPS    Y1, Y4, Y4
+	VMULPS    Y1, Y5, Y5
+	VMULPS    Y1, Y6, Y6
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VCVTPS2PH $0x00, Y6, X6
+	VMOVUPS   X2, (DI)
+	VMOVUPS   X4, 16(DI)
+	VMOVUPS   X5, 32(DI)
+	VMOVUPS   X6, 48(DI)
+	ADDQ      $+64, DI
+	ADDQ      $+64, BX
+	SUBQ      $+32, R8
+	CMPQ      R8, $+32
+	JGE       loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS   (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVUPS   X2, (DI)
+	ADDQ      $+16, DI
+	ADDQ      $+16, BX
+	SUBQ      $+8, R8
+	CMPQ      R8, $+8
+	JGE       loop24
+
+skip23:
+	CMPQ      R8, $+0
+	JEQ       skip25
+	MOVQ      R8, R9
+	ANDQ      $+4, R9
+	CMPQ      R9, $+0
+	JEQ       skip26
+	VMOVSD    (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSD    X2, (DI)
+	ADDQ      $+8, DI
+	ADDQ      $+8, BX
+
+skip26:
+	MOVQ      R8, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip27
+	VMOVSS    (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSS    X2, (DI)
+	ADDQ      $+4, DI
+	ADDQ      $+4, BX
+
+skip27:
+	ANDQ      $+1, R8
+	CMPQ      R8, $+0
+	JEQ       skip28
+	MOVWQZX   (BX), R8
+	VMOVQ     R8, X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y1, Y2, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVQ     X1, R8
+	MOVW      R8, (DI)
+	ADDQ      $+2, DI
+	ADDQ      $+2, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y1
+	VSQRTPD      Y3, Y2
+	VDIVPD       Y2, Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VBROADCASTSS X2, Y2
+	VCVTPD2PSY   Y1, X3
+	VBROADCASTSS X3, Y3
+	VCVTPS2PD    X2, Y4
+	VSUBPD       Y0, Y4, Y0
+	VMULPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         scale_len+56(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip30
+	MOVQ         bias_len+80(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
+	MOVQ         AX, DI
+	SHLQ         $0x01, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         bias_base+72(FP), R9
+	MOVQ         CX, R10
+	MOVQ         AX, R11
+	CMPQ         R11, $+32
+	JLT          skip33
+
+loop34:
+	PREFETCHT0  (R8)
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     16(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     32(BX), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     48(BX), X6
+	VCVTPH2PS   X6, Y6
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), X7
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     (R9), X8
+	VCVTPH2PS   X8, Y8
+	VFMADD213PS Y8, Y7, Y1
+	VMOVUPS     16(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     16(R9), X8
+	VCVTPH2PS   X8, Y8
+	VFMADD213PS Y8, Y7, Y4
+	VMOVUPS     32(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     32(R9), X8
+	VCVTPH2PS   X8, Y8
+	VFMADD213PS Y8, Y7, Y5
+	VMOVUPS     48(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     48(R9), X8
+	VCVTPH2PS   X8, Y8
+	VFMADD213PS Y8, Y7, Y6
+	VCVTPS2PH   $0x00, Y1, X1
+	VCVTPS2PH   $0x00, Y4, X4
+	VCVTPS2PH   $0x00, Y5, X5
+	VCVTPS2PH   $0x00, Y6, X6
+	VMOVUPS     X1, (R10)
+	VMOVUPS     X4, 16(R10)
+	VMOVUPS     X5, 32(R10)
+	VMOVUPS     X6, 48(R10)
+	ADDQ        $+64, R10
+	ADDQ        $+64, BX
+	ADDQ        $+64, R8
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	SUBQ        $+32, R11
+	CMPQ        R11, $+32
+	JGE         loop34
+
+skip33:
+	CMPQ R11, $+8
+	JLT  skip35
+
+loop36:
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     (R9), X5
+	VCVTPH2PS   X5, Y5
+	VFMADD213PS Y5, Y4, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVUPS     X1, (R10)
+	ADDQ        $+16, R10
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+	ADDQ        $+16, R9
+	SUBQ        $+8, R11
+	CMPQ        R11, $+8
+	JGE         loop36
+
+skip35:
+	CMPQ        R11, $+0
+	JEQ         skip37
+	MOVQ        R11, R12
+	ANDQ        $+4, R12
+	CMPQ        R12, $+0
+	JEQ         skip38
+	VMOVSD      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSD      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVSD      (R9), X5
+	VCVTPH2PS   X5, Y5
+	VFMADD213PS Y5, Y4, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSD      X1, (R10)
+	ADDQ        $+8, R10
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+	ADDQ        $+8, R9
+
+skip38:
+	MOVQ        R11, R12
+	ANDQ        $+2, R12
+	CMPQ        R12, $+0
+	JEQ         skip39
+	VMOVSS      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSS      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVSS      (R9), X5
+	VCVTPH2PS   X5, Y5
+	VFMADD213PS Y5, Y4, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSS      X1, (R10)
+	ADDQ        $+4, R10
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
+	ADDQ        $+4, R9
+
+skip39:
+	ANDQ        $+1, R11
+	CMPQ        R11, $+0
+	JEQ         skip40
+	MOVWQZX     (BX), R11
+	VMOVQ       R11, X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	MOVWQZX     (DI), R11
+	VMOVQ       R11, X0
+	VCVTPH2PS   X0, Y0
+	MOVWQZX     (R9), R11
+	VMOVQ       R11, X2
+	VCVTPH2PS   X2, Y2
+	VFMADD213PS Y2, Y0, Y1
+	VCVTPS2PH   $0x00, Y1, X0
+	VMOVQ       X0, R11
+	MOVW        R11, (R10)
+	ADDQ        $+2, R10
+	ADDQ        $+2, BX
+	ADDQ        $+2, R8
+	ADDQ        $+2, DI
+	ADDQ        $+2, R9
+
+skip40:
+skip37:
+	JMP end31
+
+skip32:
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ scale_base+48(FP), DI
+	MOVQ CX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+32
+	JLT  skip41
+
+loop42:
+	PREFETCHT0  (R8)
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     16(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     32(BX), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     48(BX), X6
+	VCVTPH2PS   X6, Y6
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), X7
+	VCVTPH2PS   X7, Y7
+	VMULPS      Y7, Y1, Y1
+	VMOVUPS     16(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMULPS      Y7, Y4, Y4
+	VMOVUPS     32(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMULPS      Y7, Y5, Y5
+	VMOVUPS     48(DI), X7
+	VCVTPH2PS   X7, Y7
+	VMULPS      Y7, Y6, Y6
+	VCVTPS2PH   $0x00, Y1, X1
+	VCVTPS2PH   $0x00, Y4, X4
+	VCVTPS2PH   $0x00, Y5, X5
+	VCVTPS2PH   $0x00, Y6, X6
+	VMOVUPS     X1, (R9)
+	VMOVUPS     X4, 16(R9)
+	VMOVUPS     X5, 32(R9)
+	VMOVUPS     X6, 48(R9)
+	ADDQ        $+64, R9
+	ADDQ        $+64, BX
+	ADDQ        $+64, R8
+	ADDQ        $+64, DI
+	SUBQ        $+32, R10
+	CMPQ        R10, $+32
+	JGE         loop42
+
+skip41:
+	CMPQ R10, $+8
+	JLT  skip43
+
+loop44:
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMULPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVUPS     X1, (R9)
+	ADDQ        $+16, R9
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         loop44
+
+skip43:
+	CMPQ        R10, $+0
+	JEQ         skip45
+	MOVQ        R10, R11
+	ANDQ        $+4, R11
+	CMPQ        R11, $+0
+	JEQ         skip46
+	VMOVSD      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSD      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMULPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSD      X1, (R9)
+	ADDQ        $+8, R9
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+
+skip46:
+	MOVQ        R10, R11
+	ANDQ        $+2, R11
+	CMPQ        R11, $+0
+	JEQ         skip47
+	VMOVSS      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSS      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMULPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSS      X1, (R9)
+	ADDQ        $+4, R9
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
+
+skip47:
+	ANDQ        $+1, R10
+	CMPQ        R10, $+0
+	JEQ         skip48
+	MOVWQZX     (BX), R10
+	VMOVQ       R10, X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	MOVWQZX     (DI), R10
+	VMOVQ       R10, X0
+	VCVTPH2PS   X0, Y0
+	VMULPS      Y0, Y1, Y0
+	VCVTPS2PH   $0x00, Y0, X0
+	VMOVQ       X0, R10
+	MOVW        R10, (R9)
+	ADDQ        $+2, R9
+	ADDQ        $+2, BX
+	ADDQ        $+2, R8
+	ADDQ        $+2, DI
+
+skip48:
+skip45:
+end31:
+	JMP end29
+
+skip30:
+	MOVQ bias_len+80(FP), DI
+	CMPQ DI, $+0
+	JEQ  skip50
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ bias_base+72(FP), DI
+	MOVQ CX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+32
+	JLT  skip51
+
+loop52:
+	PREFETCHT0  (R8)
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     16(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     32(BX), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     48(BX), X6
+	VCVTPH2PS   X6, Y6
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), X7
+	VCVTPH2PS   X7, Y7
+	VADDPS      Y7, Y1, Y1
+	VMOVUPS     16(DI), X7
+	VCVTPH2PS   X7, Y7
+	VADDPS      Y7, Y4, Y4
+	VMOVUPS     32(DI), X7
+	VCVTPH2PS   X7, Y7
+	VADDPS      Y7, Y5, Y5
+	VMOVUPS     48(DI), X7
+	VCVTPH2PS   X7, Y7
+	VADDPS      Y7, Y6, Y6
+	VCVTPS2PH   $0x00, Y1, X1
+	VCVTPS2PH   $0x00, Y4, X4
+	VCVTPS2PH   $0x00, Y5, X5
+	VCVTPS2PH   $0x00, Y6, X6
+	VMOVUPS     X1, (R9)
+	VMOVUPS     X4, 16(R9)
+	VMOVUPS     X5, 32(R9)
+	VMOVUPS     X6, 48(R9)
+	ADDQ        $+64, R9
+	ADDQ        $+64, BX
+	ADDQ        $+64, R8
+	ADDQ        $+64, DI
+	SUBQ        $+32, R10
+	CMPQ        R10, $+32
+	JGE         loop52
+
+skip51:
+	CMPQ R10, $+8
+	JLT  skip53
+
+loop54:
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VADDPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVUPS     X1, (R9)
+	ADDQ        $+16, R9
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         loop54
+
+skip53:
+	CMPQ        R10, $+0
+	JEQ         skip55
+	MOVQ        R10, R11
+	ANDQ        $+4, R11
+	CMPQ        R11, $+0
+	JEQ         skip56
+	VMOVSD      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSD      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VADDPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSD      X1, (R9)
+	ADDQ        $+8, R9
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+
+skip56:
+	MOVQ        R10, R11
+	ANDQ        $+2, R11
+	CMPQ        R11, $+0
+	JEQ         skip57
+	VMOVSS      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSS      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VADDPS      Y4, Y1, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSS      X1, (R9)
+	ADDQ        $+4, R9
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
+
+skip57:
+	ANDQ        $+1, R10
+	CMPQ        R10, $+0
+	JEQ         skip58
+	MOVWQZX     (BX), R10
+	VMOVQ       R10, X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	MOVWQZX     (DI), R10
+	VMOVQ       R10, X0
+	VCVTPH2PS   X0, Y0
+	VADDPS      Y0, Y1, Y0
+	VCVTPS2PH   $0x00, Y0, X0
+	VMOVQ       X0, R10
+	MOVW        R10, (R9)
+	ADDQ        $+2, R9
+	ADDQ        $+2, BX
+	ADDQ        $+2, R8
+	ADDQ        $+2, DI
+
+skip58:
+skip55:
+	JMP end49
+
+skip50:
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ CX, DI
+	MOVQ AX, R9
+	CMPQ R9, $+32
+	JLT  skip59
+
+loop60:
+	PREFETCHT0  (R8)
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     16(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     32(BX), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     48(BX), X6
+	VCVTPH2PS   X6, Y6
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VCVTPS2PH   $0x00, Y1, X1
+	VCVTPS2PH   $0x00, Y4, X4
+	VCVTPS2PH   $0x00, Y5, X5
+	VCVTPS2PH   $0x00, Y6, X6
+	VMOVUPS     X1, (DI)
+	VMOVUPS     X4, 16(DI)
+	VMOVUPS     X5, 32(DI)
+	VMOVUPS     X6, 48(DI)
+	ADDQ        $+64, DI
+	ADDQ        $+64, BX
+	ADDQ        $+64, R8
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         loop60
+
+skip59:
+	CMPQ R9, $+8
+	JLT  skip61
+
+loop62:
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVUPS     X1, (DI)
+	ADDQ        $+16, DI
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	SUBQ        $+8, R9
+	CMPQ        R9, $+8
+	JGE         loop62
+
+skip61:
+	CMPQ        R9, $+0
+	JEQ         skip63
+	MOVQ        R9, R10
+	ANDQ        $+4, R10
+	CMPQ        R10, $+0
+	JEQ         skip64
+	VMOVSD      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSD      X1, (DI)
+	ADDQ        $+8, DI
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+
+skip64:
+	MOVQ        R9, R10
+	ANDQ        $+2, R10
+	CMPQ        R10, $+0
+	JEQ         skip65
+	VMOVSS      (BX), X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVSS      X1, (DI)
+	ADDQ        $+4, DI
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+
+skip65:
+	ANDQ        $+1, R9
+	CMPQ        R9, $+0
+	JEQ         skip66
+	MOVWQZX     (BX), R9
+	VMOVQ       R9, X1
+	VCVTPH2PS   X1, Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VCVTPS2PH   $0x00, Y1, X0
+	VMOVQ       X0, R9
+	MOVW        R9, (DI)
+	ADDQ        $+2, DI
+	ADDQ        $+2, BX
+	ADDQ        $+2, R8
+
+skip66:
+skip63:
+end49:
+end29:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func RMSNormF16(dst []uint16, x []uint16, scale []uint16, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·RMSNormF16(SB), NOSPLIT, $0-96
+	MOVQ n+72(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y0, Y0, Y0
+	MOVQ  DX, BX
+	MOVQ  CX, DI
+	MOVQ  AX, R8
+	CMPQ  R8, $+32
+	JLT   skip3
+
+loop4:
+	PREFETCHT0  (DI)
+	VMOVUPS     (BX), X1
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     16(BX), X2
+	VCVTPH2PS   X2, Y2
+	VMOVUPS     32(BX), X3
+	VCVTPH2PS   X3, Y3
+	VMOVUPS     48(BX), X4
+	VCVTPH2PS   X4, Y4
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VFMADD231PS Y3, Y3, Y1
+	VFMADD231PS Y4, Y4, Y1
+	VPERM2F128  $0x31, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VCVTPS2PD   X1, Y1
+	VADDPD      Y1, Y0, Y0
+	ADDQ        $+64, BX
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R8, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (BX), X1
+	VCVTPH2PS  X1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+16, BX
+	ADDQ       $+16, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        loop6
+
+skip5:
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       R8, R9
+	ANDQ       $+4, R9
+	CMPQ       R9, $+0
+	JEQ        skip8
+	VMOVSD     (BX), X1
+	VCVTPH2PS  X1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+8, BX
+	ADDQ       $+8, DI
+
+skip8:
+	MOVQ       R8, R9
+	ANDQ       $+2, R9
+	CMPQ       R9, $+0
+	JEQ        skip9
+	VMOVSS     (BX), X1
+	VCVTPH2PS  X1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+4, BX
+	ADDQ       $+4, DI
+
+skip9:
+	ANDQ       $+1, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	MOVWQZX    (BX), R8
+	VMOVQ      R8, X1
+	VCVTPH2PS  X1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+2, BX
+	ADDQ       $+2, DI
+
+skip10:
+skip7:
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVSD       epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y0, Y1
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+8(SB), Y2
+	VCMPPD       $0x1e, Y0, Y2, Y2
+	VBROADCASTSD constants<>+16(SB), Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
+	JEQ          skip11
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCVTPS2PD    X0, Y3
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip12
+
+loop13:
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     16(DI), X5
+	VCVTPH2PS   X5, Y5
+	VMOVUPS     32(DI), X6
+	VCVTPH2PS   X6, Y6
+	VMOVUPS     48(DI), X7
+	VCVTPH2PS   X7, Y7
+	VCVTPS2PD   X4, Y8
+	VSUBPD      Y3, Y8, Y8
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y8, Y9
+	VADDPD      Y9, Y1, Y1
+	VMULPD      Y8, Y8, Y8
+	VFMADD231PD Y4, Y4, Y8
+	VADDPD      Y8, Y2, Y2
+	VCVTPS2PD   X5, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y5, Y5, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y8
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X6, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y6, Y6, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X7, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y7, Y7, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop13
+
+skip12:
+	CMPQ R8, $+8
+	JLT  skip14
+
+loop15:
+	VMOVUPS     (DI), X4
+	VCVTPH2PS   X4, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+16, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         loop15
+
+skip14:
+	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
+	JEQ         skip17
+	VMOVSD      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+32(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+8, DI
+
+skip17:
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
+	JEQ         skip18
+	VMOVSS      (DI), X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+64(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+4, DI
+
+skip18:
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
+	JEQ         skip19
+	MOVWQZX     (DI), R8
+	VMOVQ       R8, X4
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y0
+	VCVTPS2PD   X0, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y0, Y0, Y0
+	VCVTPS2PD   X0, Y0
+	VSUBPD      Y3, Y0, Y0
+	VADDPD      Y0, Y4, Y3
+	VADDPD      Y3, Y1, Y1
+	VMULPD      Y4, Y4, Y3
+	VFMADD231PD Y0, Y0, Y3
+	VADDPD      Y3, Y2, Y2
+	ADDQ        $+2, DI
+
+skip19:
+skip16:
+	VPERM2F128   $0x21, Y1, Y1, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VPERM2F128   $0x21, Y2, Y2, Y0
+	VADDPD       Y0, Y2, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVSD       epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y0, Y1
+	VBROADCASTSD constants<>+128(SB), Y2
+	VCMPPD       $0x1e, Y2, Y0, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y3
+	VCMPPD       $0x1e, Y1, Y3, Y3
+	VANDPS       Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y0
+	VBROADCASTSD constants<>+152(SB), Y3
+	VBLENDVPS    Y2, Y0, Y3, Y0
+	VMULPD       Y0, Y1, Y1
+	VMULPD       Y0, Y1, Y1
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS   (BX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(BX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   32(BX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   48(BX), X5
+	VCVTPH2PS X5, Y5
+	VMULPS    Y0, Y2, Y2
+	VMULPS    Y0, Y3, Y3
+	VMULPS    Y0, Y4, Y4
+	VMULPS    Y0, Y5, Y5
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VMOVUPS   X2, (DI)
+	VMOVUPS   X3, 16(DI)
+	VMOVUPS   X4, 32(DI)
+	VMOVUPS   X5, 48(DI)
+	ADDQ      $+64, DI
+	ADDQ      $+64, BX
+	SUBQ      $+32, R8
+	CMPQ      R8, $+32
+	JGE       loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS   (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVUPS   X2, (DI)
+	ADDQ      $+16, DI
+	ADDQ      $+16, BX
+	SUBQ      $+8, R8
+	CMPQ      R8, $+8
+	JGE       loop24
+
+skip23:
+	CMPQ      R8, $+0
+	JEQ       skip25
+	MOVQ      R8, R9
+	ANDQ      $+4, R9
+	CMPQ      R9, $+0
+	JEQ       skip26
+	VMOVSD    (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSD    X2, (DI)
+	ADDQ      $+8, DI
+	ADDQ      $+8, BX
+
+skip26:
+	MOVQ      R8, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip27
+	VMOVSS    (BX), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSS    X2, (DI)
+	ADDQ      $+4, DI
+	ADDQ      $+4, BX
+
+skip27:
+	ANDQ      $+1, R8
+	CMPQ      R8, $+0
+	JEQ       skip28
+	MOVWQZX   (BX), R8
+	VMOVQ     R8, X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y0, Y2, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVQ     X0, R8
+	MOVW      R8, (DI)
+	ADDQ      $+2, DI
+	ADDQ      $+2, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y0
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, DI
+	SHLQ         $0x01, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         CX, R9
+	MOVQ         AX, R10
+	CMPQ         R10, $+32
+	JLT          skip29
+
+loop30:
+	PREFETCHT0 (R8)
+	VMOVUPS    (BX), X1
+	VCVTPH2PS  X1, Y1
+	VMOVUPS    16(BX), X2
+	VCVTPH2PS  X2, Y2
+	VMOVUPS    32(BX), X3
+	VCVTPH2PS  X3, Y3
+	VMOVUPS    48(BX), X4
+	VCVTPH2PS  X4, Y4
+	VMULPS     Y0, Y1, Y1
+	VMULPS     Y0, Y2, Y2
+	VMULPS     Y0, Y3, Y3
+	VMULPS     Y0, Y4, Y4
+	VMOVUPS    (DI), X5
+	VCVTPH2PS  X5, Y5
+	VMULPS     Y5, Y1, Y1
+	VMOVUPS    16(DI), X5
+	VCVTPH2PS  X5, Y5
+	VMULPS     Y5, Y2, Y2
+	VMOVUPS    32(DI), X5
+	VCVTPH2PS  X5, Y5
+	VMULPS     Y5, Y3, Y3
+	VMOVUPS    48(DI), X5
+	VCVTPH2PS  X5, Y5
+	VMULPS     Y5, Y4, Y4
+	VCVTPS2PH  $0x00, Y1, X1
+	VCVTPS2PH  $0x00, Y2, X2
+	VCVTPS2PH  $0x00, Y3, X3
+	VCVTPS2PH  $0x00, Y4, X4
+	VMOVUPS    X1, (R9)
+	VMOVUPS    X2, 16(R9)
+	VMOVUPS    X3, 32(R9)
+	VMOVUPS    X4, 48(R9)
+	ADDQ       $+64, R9
+	ADDQ       $+64, BX
+	ADDQ       $+64, R8
+	ADDQ       $+64, DI
+	SUBQ       $+32, R10
+	CMPQ       R10, $+32
+	JGE        loop30
+
+skip29:
+	CMPQ R10, $+8
+	JLT  skip31
+
+loop32:
+	VMOVUPS   (BX), X1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y0, Y1, Y1
+	VMOVUPS   (DI), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X1, (R9)
+	ADDQ      $+16, R9
+	ADDQ      $+16, BX
+	ADDQ      $+16, R8
+	ADDQ      $+16, DI
+	SUBQ      $+8, R10
+	CMPQ      R10, $+8
+	JGE       loop32
+
+skip31:
+	CMPQ      R10, $+0
+	JEQ       skip33
+	MOVQ      R10, R11
+	ANDQ      $+4, R11
+	CMPQ      R11, $+0
+	JEQ       skip34
+	VMOVSD    (BX), X1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y0, Y1, Y1
+	VMOVSD    (DI), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVSD    X1, (R9)
+	ADDQ      $+8, R9
+	ADDQ      $+8, BX
+	ADDQ      $+8, R8
+	ADDQ      $+8, DI
+
+skip34:
+	MOVQ      R10, R11
+	ANDQ      $+2, R11
+	CMPQ      R11, $+0
+	JEQ       skip35
+	VMOVSS    (BX), X1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y0, Y1, Y1
+	VMOVSS    (DI), X2
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVSS    X1, (R9)
+	ADDQ      $+4, R9
+	ADDQ      $+4, BX
+	ADDQ      $+4, R8
+	ADDQ      $+4, DI
+
+skip35:
+	ANDQ      $+1, R10
+	CMPQ      R10, $+0
+	JEQ       skip36
+	MOVWQZX   (BX), R10
+	VMOVQ     R10, X1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y0, Y1, Y0
+	MOVWQZX   (DI), R10
+	VMOVQ     R10, X1
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVQ     X0, R10
+	MOVW      R10, (R9)
+	ADDQ      $+2, R9
+	ADDQ      $+2, BX
+	ADDQ      $+2, R8
+	ADDQ      $+2, DI
+
+skip36:
+skip33:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func LayerNormBF16(dst []uint16, x []uint16, scale []uint16, bias []uint16, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LayerNormBF16(SB), NOSPLIT, $0-120
+	MOVQ n+96(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	MOVQ  DX, BX
+	MOVQ  CX, DI
+	MOVQ  AX, R8
+	CMPQ  R8, $+32
+	JLT   skip3
+
+loop4:
+	PREFETCHT0  (DI)
+	VMOVUPS     (BX), X2
+	VPMOVZXWD   X2, Y2
+	VPSLLD      $0x10, Y2, Y2
+	VMOVUPS     16(BX), X3
+	VPMOVZXWD   X3, Y3
+	VPSLLD      $0x10, Y3, Y3
+	VMOVUPS     32(BX), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     48(BX), X5
+	VPMOVZXWD   X5, Y5
+	VPSLLD      $0x10, Y5, Y5
+	VADDPS      Y3, Y2, Y6
+	VADDPS      Y5, Y4, Y7
+	VADDPS      Y7, Y6, Y6
+	VPERM2F128  $0x31, Y6, Y6, Y7
+	VADDPS      Y7, Y6, Y6
+	VCVTPS2PD   X6, Y6
+	VADDPD      Y6, Y0, Y0
+	VMULPS      Y2, Y2, Y2
+	VFMADD231PS Y3, Y3, Y2
+	VFMADD231PS Y4, Y4, Y2
+	VFMADD231PS Y5, Y5, Y2
+	VPERM2F128  $0x31, Y2, Y2, Y3
+	VADDPS      Y3, Y2, Y2
+	VCVTPS2PD   X2, Y2
+	VADDPD      Y2, Y1, Y1
+	ADDQ        $+64, BX
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R8, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (BX), X2
+	VPMOVZXWD  X2, Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+16, BX
+	ADDQ       $+16, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        loop6
+
+skip5:
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       R8, R9
+	ANDQ       $+4, R9
+	CMPQ       R9, $+0
+	JEQ        skip8
+	VMOVSD     (BX), X2
+	VPMOVZXWD  X2, Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+8, BX
+	ADDQ       $+8, DI
+
+skip8:
+	MOVQ       R8, R9
+	ANDQ       $+2, R9
+	CMPQ       R9, $+0
+	JEQ        skip9
+	VMOVSS     (BX), X2
+	VPMOVZXWD  X2, Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+4, BX
+	ADDQ       $+4, DI
+
+skip9:
+	ANDQ       $+1, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	MOVWQZX    (BX), R8
+	VMOVQ      R8, X2
+	VPMOVZXWD  X2, Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMULPS     Y2, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VCVTPS2PD  X2, Y2
+	VADDPD     Y2, Y1, Y1
+	ADDQ       $+2, BX
+	ADDQ       $+2, DI
+
+skip10:
+skip7:
+	VPERM2F128   $0x21, Y0, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVSD       share+104(FP), X2
+	VBROADCASTSD X2, Y2
+	VMULPD       Y2, Y0, Y0
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VMOVSD       share+104(FP), X2
+	VBROADCASTSD X2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVAPS      Y1, Y2
+	VFNMADD231PD Y0, Y0, Y2
+	VMOVSD       epsilon+112(FP), X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y3, Y2, Y3
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+0(SB), Y4
+	VMULPD       Y4, Y2, Y2
+	VCMPPD       $0x1e, Y2, Y1, Y2
+	VBROADCASTSD constants<>+8(SB), Y4
+	VCMPPD       $0x1e, Y1, Y4, Y4
+	VBROADCASTSD constants<>+16(SB), Y5
+	VCMPPD       $0x1e, Y5, Y1, Y1
+	VORPS        Y1, Y4, Y1
+	VORPS        Y1, Y2, Y1
+	VPMOVMSKB    Y1, DI
+	CMPQ         DI, $+0
+	JEQ          skip11
+	MOVWQZX      (DX), DI
+	VMOVQ        DI, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VBROADCASTSS X0, Y0
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCVTPS2PD    X0, Y3
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip12
+
+loop13:
+	VMOVUPS     (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     16(DI), X5
+	VPMOVZXWD   X5, Y5
+	VPSLLD      $0x10, Y5, Y5
+	VMOVUPS     32(DI), X6
+	VPMOVZXWD   X6, Y6
+	VPSLLD      $0x10, Y6, Y6
+	VMOVUPS     48(DI), X7
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCVTPS2PD   X4, Y8
+	VSUBPD      Y3, Y8, Y8
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y8, Y9
+	VADDPD      Y9, Y1, Y1
+	VMULPD      Y8, Y8, Y8
+	VFMADD231PD Y4, Y4, Y8
+	VADDPD      Y8, Y2, Y2
+	VCVTPS2PD   X5, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y5, Y5, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y8
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X6, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y6, Y6, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X7, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y7, Y7, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop13
+
+skip12:
+	CMPQ R8, $+8
+	JLT  skip14
+
+loop15:
+	VMOVUPS     (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+16, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         loop15
+
+skip14:
+	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
+	JEQ         skip17
+	VMOVSD      (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+32(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+8, DI
+
+skip17:
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
+	JEQ         skip18
+	VMOVSS      (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+64(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+4, DI
+
+skip18:
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
+	JEQ         skip19
+	MOVWQZX     (DI), R8
+	VMOVQ       R8, X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y3
+	VADDPD      Y3, Y5, Y4
+	VADDPD      Y4, Y1, Y1
+	VMULPD      Y5, Y5, Y4
+	VFMADD231PD Y3, Y3, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+2, DI
+
+skip19:
+skip16:
+	VPERM2F128   $0x21, Y1, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVSD       share+104(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y1, Y1
+	VPERM2F128   $0x21, Y2, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVSD       share+104(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y2, Y2
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y0
+	VFNMADD231PD Y1, Y1, Y2
+	VMOVSD       epsilon+112(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y2, Y3
+	VBROADCASTSD constants<>+128(SB), Y1
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VPXOR        Y4, Y4, Y4
+	VCMPPD       $0x1e, Y4, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y4
+	VCMPPD       $0x1e, Y3, Y4, Y4
+	VANDPS       Y4, Y2, Y2
+	VORPS        Y2, Y1, Y2
+	VPMOVMSKB    Y2, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y2
+	VBROADCASTSD constants<>+152(SB), Y4
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMULPD       Y1, Y3, Y2
+	VMULPD       Y1, Y2, Y3
+	VMULPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      48(BX), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VMULPS       Y1, Y6, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VPADDD       Y7, Y2, Y8
+	VPSLLD       $0x0f, Y2, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y8, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y7, Y4, Y8
+	VPSLLD       $0x0f, Y4, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y8, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y7, Y5, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y8, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VPSRLD       $0x10, Y6, Y6
+	VPACKUSDW    Y4, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VPACKUSDW    Y6, Y5, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y4, 32(DI)
+	ADDQ         $+64, DI
+	ADDQ         $+64, BX
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y2, Y4
+	VPSLLD       $0x0f, Y2, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y4, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVUPS      X2, (DI)
+	ADDQ         $+16, DI
+	ADDQ         $+16, BX
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop24
+
+skip23:
+	CMPQ         R8, $+0
+	JEQ          skip25
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip26
+	VMOVSD       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y2, Y4
+	VPSLLD       $0x0f, Y2, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y4, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSD       X2, (DI)
+	ADDQ         $+8, DI
+	ADDQ         $+8, BX
+
+skip26:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
+	VMOVSS       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y2, Y4
+	VPSLLD       $0x0f, Y2, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y4, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSS       X2, (DI)
+	ADDQ         $+4, DI
+	ADDQ         $+4, BX
+
+skip27:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip28
+	MOVWQZX      (BX), R8
+	VMOVQ        R8, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VPADDD       Y2, Y1, Y2
+	VPSLLD       $0x0f, Y1, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVQ        X1, R8
+	MOVW         R8, (DI)
+	ADDQ         $+2, DI
+	ADDQ         $+2, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y1
+	VSQRTPD      Y3, Y2
+	VDIVPD       Y2, Y1, Y1
+	VCVTPD2PSY   Y0, X2
+	VBROADCASTSS X2, Y2
+	VCVTPD2PSY   Y1, X3
+	VBROADCASTSS X3, Y3
+	VCVTPS2PD    X2, Y4
+	VSUBPD       Y0, Y4, Y0
+	VMULPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         scale_len+56(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip30
+	MOVQ         bias_len+80(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
+	MOVQ         AX, DI
+	SHLQ         $0x01, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         bias_base+72(FP), R9
+	MOVQ         CX, R10
+	MOVQ         AX, R11
+	CMPQ         R11, $+32
+	JLT          skip33
+
+loop34:
+	PREFETCHT0   (R8)
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      16(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      48(BX), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VSUBPS       Y2, Y4, Y4
+	VFMADD213PS  Y0, Y3, Y4
+	VSUBPS       Y2, Y5, Y5
+	VFMADD213PS  Y0, Y3, Y5
+	VSUBPS       Y2, Y6, Y6
+	VFMADD213PS  Y0, Y3, Y6
+	VMOVUPS      (DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      (R9), X8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD213PS  Y8, Y7, Y1
+	VMOVUPS      16(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      16(R9), X8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD213PS  Y8, Y7, Y4
+	VMOVUPS      32(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      32(R9), X8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD213PS  Y8, Y7, Y5
+	VMOVUPS      48(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      48(R9), X8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VFMADD213PS  Y8, Y7, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VPADDD       Y7, Y1, Y8
+	VPSLLD       $0x0f, Y1, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y8, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y7, Y4, Y8
+	VPSLLD       $0x0f, Y4, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y8, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y7, Y5, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y8, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VPSRLD       $0x10, Y6, Y6
+	VPACKUSDW    Y4, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPACKUSDW    Y6, Y5, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VMOVUPS      Y1, (R10)
+	VMOVUPS      Y4, 32(R10)
+	ADDQ         $+64, R10
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	SUBQ         $+32, R11
+	CMPQ         R11, $+32
+	JGE          loop34
+
+skip33:
+	CMPQ R11, $+8
+	JLT  skip35
+
+loop36:
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVUPS      (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      (R9), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VFMADD213PS  Y5, Y4, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      X1, (R10)
+	ADDQ         $+16, R10
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	SUBQ         $+8, R11
+	CMPQ         R11, $+8
+	JGE          loop36
+
+skip35:
+	CMPQ         R11, $+0
+	JEQ          skip37
+	MOVQ         R11, R12
+	ANDQ         $+4, R12
+	CMPQ         R12, $+0
+	JEQ          skip38
+	VMOVSD       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSD       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVSD       (R9), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VFMADD213PS  Y5, Y4, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSD       X1, (R10)
+	ADDQ         $+8, R10
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+	ADDQ         $+8, R9
+
+skip38:
+	MOVQ         R11, R12
+	ANDQ         $+2, R12
+	CMPQ         R12, $+0
+	JEQ          skip39
+	VMOVSS       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSS       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVSS       (R9), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VFMADD213PS  Y5, Y4, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSS       X1, (R10)
+	ADDQ         $+4, R10
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+	ADDQ         $+4, R9
+
+skip39:
+	ANDQ         $+1, R11
+	CMPQ         R11, $+0
+	JEQ          skip40
+	MOVWQZX      (BX), R11
+	VMOVQ        R11, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	MOVWQZX      (DI), R11
+	VMOVQ        R11, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	MOVWQZX      (R9), R11
+	VMOVQ        R11, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+168(SB), Y0
+	VPADDD       Y0, Y1, Y0
+	VPSLLD       $0x0f, Y1, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R11
+	MOVW         R11, (R10)
+	ADDQ         $+2, R10
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+	ADDQ         $+2, R9
+
+skip40:
+skip37:
+	JMP end31
+
+skip32:
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ scale_base+48(FP), DI
+	MOVQ CX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+32
+	JLT  skip41
+
+loop42:
+	PREFETCHT0   (R8)
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      16(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      48(BX), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VSUBPS       Y2, Y4, Y4
+	VFMADD213PS  Y0, Y3, Y4
+	VSUBPS       Y2, Y5, Y5
+	VFMADD213PS  Y0, Y3, Y5
+	VSUBPS       Y2, Y6, Y6
+	VFMADD213PS  Y0, Y3, Y6
+	VMOVUPS      (DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VMOVUPS      16(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMULPS       Y7, Y4, Y4
+	VMOVUPS      32(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VMOVUPS      48(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VPADDD       Y7, Y1, Y8
+	VPSLLD       $0x0f, Y1, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y8, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y7, Y4, Y8
+	VPSLLD       $0x0f, Y4, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y8, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y7, Y5, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y8, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VPSRLD       $0x10, Y6, Y6
+	VPACKUSDW    Y4, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPACKUSDW    Y6, Y5, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VMOVUPS      Y1, (R9)
+	VMOVUPS      Y4, 32(R9)
+	ADDQ         $+64, R9
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R10
+	CMPQ         R10, $+32
+	JGE          loop42
+
+skip41:
+	CMPQ R10, $+8
+	JLT  skip43
+
+loop44:
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVUPS      (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      X1, (R9)
+	ADDQ         $+16, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R10
+	CMPQ         R10, $+8
+	JGE          loop44
+
+skip43:
+	CMPQ         R10, $+0
+	JEQ          skip45
+	MOVQ         R10, R11
+	ANDQ         $+4, R11
+	CMPQ         R11, $+0
+	JEQ          skip46
+	VMOVSD       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSD       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSD       X1, (R9)
+	ADDQ         $+8, R9
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip46:
+	MOVQ         R10, R11
+	ANDQ         $+2, R11
+	CMPQ         R11, $+0
+	JEQ          skip47
+	VMOVSS       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSS       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSS       X1, (R9)
+	ADDQ         $+4, R9
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip47:
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JEQ          skip48
+	MOVWQZX      (BX), R10
+	VMOVQ        R10, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	MOVWQZX      (DI), R10
+	VMOVQ        R10, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R10
+	MOVW         R10, (R9)
+	ADDQ         $+2, R9
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip48:
+skip45:
+end31:
+	JMP end29
+
+skip30:
+	MOVQ bias_len+80(FP), DI
+	CMPQ DI, $+0
+	JEQ  skip50
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ bias_base+72(FP), DI
+	MOVQ CX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+32
+	JLT  skip51
+
+loop52:
+	PREFETCHT0   (R8)
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      16(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      48(BX), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VSUBPS       Y2, Y4, Y4
+	VFMADD213PS  Y0, Y3, Y4
+	VSUBPS       Y2, Y5, Y5
+	VFMADD213PS  Y0, Y3, Y5
+	VSUBPS       Y2, Y6, Y6
+	VFMADD213PS  Y0, Y3, Y6
+	VMOVUPS      (DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	VMOVUPS      16(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y4, Y4
+	VMOVUPS      32(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y5, Y5
+	VMOVUPS      48(DI), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VPADDD       Y7, Y1, Y8
+	VPSLLD       $0x0f, Y1, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y8, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y7, Y4, Y8
+	VPSLLD       $0x0f, Y4, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y8, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y7, Y5, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y8, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VPSRLD       $0x10, Y6, Y6
+	VPACKUSDW    Y4, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPACKUSDW    Y6, Y5, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VMOVUPS      Y1, (R9)
+	VMOVUPS      Y4, 32(R9)
+	ADDQ         $+64, R9
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R10
+	CMPQ         R10, $+32
+	JGE          loop52
+
+skip51:
+	CMPQ R10, $+8
+	JLT  skip53
+
+loop54:
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVUPS      (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      X1, (R9)
+	ADDQ         $+16, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R10
+	CMPQ         R10, $+8
+	JGE          loop54
+
+skip53:
+	CMPQ         R10, $+0
+	JEQ          skip55
+	MOVQ         R10, R11
+	ANDQ         $+4, R11
+	CMPQ         R11, $+0
+	JEQ          skip56
+	VMOVSD       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSD       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSD       X1, (R9)
+	ADDQ         $+8, R9
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip56:
+	MOVQ         R10, R11
+	ANDQ         $+2, R11
+	CMPQ         R11, $+0
+	JEQ          skip57
+	VMOVSS       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVSS       (DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSS       X1, (R9)
+	ADDQ         $+4, R9
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip57:
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JEQ          skip58
+	MOVWQZX      (BX), R10
+	VMOVQ        R10, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	MOVWQZX      (DI), R10
+	VMOVQ        R10, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VADDPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R10
+	MOVW         R10, (R9)
+	ADDQ         $+2, R9
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip58:
+skip55:
+	JMP end49
+
+skip50:
+	MOVQ AX, DI
+	SHLQ $0x01, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ CX, DI
+	MOVQ AX, R9
+	CMPQ R9, $+32
+	JLT  skip59
+
+loop60:
+	PREFETCHT0   (R8)
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      16(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      32(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      48(BX), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VSUBPS       Y2, Y4, Y4
+	VFMADD213PS  Y0, Y3, Y4
+	VSUBPS       Y2, Y5, Y5
+	VFMADD213PS  Y0, Y3, Y5
+	VSUBPS       Y2, Y6, Y6
+	VFMADD213PS  Y0, Y3, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VPADDD       Y7, Y1, Y8
+	VPSLLD       $0x0f, Y1, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y8, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y7, Y4, Y8
+	VPSLLD       $0x0f, Y4, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y8, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y7, Y5, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x1f, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y8, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VPSRLD       $0x10, Y6, Y6
+	VPACKUSDW    Y4, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPACKUSDW    Y6, Y5, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y4, 32(DI)
+	ADDQ         $+64, DI
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop60
+
+skip59:
+	CMPQ R9, $+8
+	JLT  skip61
+
+loop62:
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      X1, (DI)
+	ADDQ         $+16, DI
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop62
+
+skip61:
+	CMPQ         R9, $+0
+	JEQ          skip63
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip64
+	VMOVSD       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSD       X1, (DI)
+	ADDQ         $+8, DI
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+
+skip64:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip65
+	VMOVSS       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS constants<>+168(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y4, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSS       X1, (DI)
+	ADDQ         $+4, DI
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+
+skip65:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip66
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS constants<>+168(SB), Y0
+	VPADDD       Y0, Y1, Y0
+	VPSLLD       $0x0f, Y1, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R9
+	MOVW         R9, (DI)
+	ADDQ         $+2, DI
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+
+skip66:
+skip63:
+end49:
+end29:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func RMSNormBF16(dst []uint16, x []uint16, scale []uint16, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·RMSNormBF16(SB), NOSPLIT, $0-96
+	MOVQ n+72(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y0, Y0, Y0
+	MOVQ  DX, BX
+	MOVQ  CX, DI
+	MOVQ  AX, R8
+	CMPQ  R8, $+32
+	JLT   skip3
+
+loop4:
+	PREFETCHT0  (DI)
+	VMOVUPS     (BX), X1
+	VPMOVZXWD   X1, Y1
+	VPSLLD      $0x10, Y1, Y1
+	VMOVUPS     16(BX), X2
+	VPMOVZXWD   X2, Y2
+	VPSLLD      $0x10, Y2, Y2
+	VMOVUPS     32(BX), X3
+	VPMOVZXWD   X3, Y3
+	VPSLLD      $0x10, Y3, Y3
+	VMOVUPS     48(BX), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VFMADD231PS Y3, Y3, Y1
+	VFMADD231PS Y4, Y4, Y1
+	VPERM2F128  $0x31, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VCVTPS2PD   X1, Y1
+	VADDPD      Y1, Y0, Y0
+	ADDQ        $+64, BX
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R8, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (BX), X1
+	VPMOVZXWD  X1, Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+16, BX
+	ADDQ       $+16, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        loop6
+
+skip5:
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       R8, R9
+	ANDQ       $+4, R9
+	CMPQ       R9, $+0
+	JEQ        skip8
+	VMOVSD     (BX), X1
+	VPMOVZXWD  X1, Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+8, BX
+	ADDQ       $+8, DI
+
+skip8:
+	MOVQ       R8, R9
+	ANDQ       $+2, R9
+	CMPQ       R9, $+0
+	JEQ        skip9
+	VMOVSS     (BX), X1
+	VPMOVZXWD  X1, Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+4, BX
+	ADDQ       $+4, DI
+
+skip9:
+	ANDQ       $+1, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	MOVWQZX    (BX), R8
+	VMOVQ      R8, X1
+	VPMOVZXWD  X1, Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y1, Y1
+	VPERM2F128 $0x31, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VCVTPS2PD  X1, Y1
+	VADDPD     Y1, Y0, Y0
+	ADDQ       $+2, BX
+	ADDQ       $+2, DI
+
+skip10:
+skip7:
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVSD       epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y0, Y1
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+8(SB), Y2
+	VCMPPD       $0x1e, Y0, Y2, Y2
+	VBROADCASTSD constants<>+16(SB), Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
+	JEQ          skip11
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCVTPS2PD    X0, Y3
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip12
+
+loop13:
+	VMOVUPS     (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     16(DI), X5
+	VPMOVZXWD   X5, Y5
+	VPSLLD      $0x10, Y5, Y5
+	VMOVUPS     32(DI), X6
+	VPMOVZXWD   X6, Y6
+	VPSLLD      $0x10, Y6, Y6
+	VMOVUPS     48(DI), X7
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCVTPS2PD   X4, Y8
+	VSUBPD      Y3, Y8, Y8
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y8, Y9
+	VADDPD      Y9, Y1, Y1
+	VMULPD      Y8, Y8, Y8
+	VFMADD231PD Y4, Y4, Y8
+	VADDPD      Y8, Y2, Y2
+	VCVTPS2PD   X5, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y5, Y5, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y8
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X6, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y6, Y6, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	VCVTPS2PD   X7, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y7, Y7, Y5
+	VCVTPS2PD   X5, Y5
+	VSUBPD      Y3, Y5, Y5
+	VADDPD      Y5, Y4, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y4, Y4, Y4
+	VFMADD231PD Y5, Y5, Y4
+	VADDPD      Y4, Y2, Y2
+	ADDQ        $+64, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         loop13
+
+skip12:
+	CMPQ R8, $+8
+	JLT  skip14
+
+loop15:
+	VMOVUPS     (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+16, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         loop15
+
+skip14:
+	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
+	JEQ         skip17
+	VMOVSD      (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+32(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+8, DI
+
+skip17:
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
+	JEQ         skip18
+	VMOVSS      (DI), X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+64(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y4
+	VCVTPS2PD   X4, Y5
+	VSUBPD      Y3, Y5, Y5
+	VPERM2F128  $0x31, Y4, Y4, Y4
+	VCVTPS2PD   X4, Y4
+	VSUBPD      Y3, Y4, Y4
+	VADDPD      Y4, Y5, Y6
+	VADDPD      Y6, Y1, Y1
+	VMULPD      Y5, Y5, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y5, Y2, Y2
+	ADDQ        $+4, DI
+
+skip18:
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
+	JEQ         skip19
+	MOVWQZX     (DI), R8
+	VMOVQ       R8, X4
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VBLENDVPS   Y5, Y4, Y0, Y0
+	VCVTPS2PD   X0, Y4
+	VSUBPD      Y3, Y4, Y4
+	VPERM2F128  $0x31, Y0, Y0, Y0
+	VCVTPS2PD   X0, Y0
+	VSUBPD      Y3, Y0, Y0
+	VADDPD      Y0, Y4, Y3
+	VADDPD      Y3, Y1, Y1
+	VMULPD      Y4, Y4, Y3
+	VFMADD231PD Y0, Y0, Y3
+	VADDPD      Y3, Y2, Y2
+	ADDQ        $+2, DI
+
+skip19:
+skip16:
+	VPERM2F128   $0x21, Y1, Y1, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VPERM2F128   $0x21, Y2, Y2, Y0
+	VADDPD       Y0, Y2, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVSD       share+80(FP), X1
+	VBROADCASTSD X1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVSD       epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y0, Y1
+	VBROADCASTSD constants<>+128(SB), Y2
+	VCMPPD       $0x1e, Y2, Y0, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y3
+	VCMPPD       $0x1e, Y1, Y3, Y3
+	VANDPS       Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y0
+	VBROADCASTSD constants<>+152(SB), Y3
+	VBLENDVPS    Y2, Y0, Y3, Y0
+	VMULPD       Y0, Y1, Y1
+	VMULPD       Y0, Y1, Y1
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(BX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMULPS       Y0, Y2, Y2
+	VMULPS       Y0, Y3, Y3
+	VMULPS       Y0, Y4, Y4
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VPADDD       Y6, Y2, Y7
+	VPSLLD       $0x0f, Y2, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y7, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y6, Y3, Y7
+	VPSLLD       $0x0f, Y3, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPOR         Y3, Y7, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VPADDD       Y6, Y4, Y7
+	VPSLLD       $0x0f, Y4, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y7, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x0f, Y5, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPACKUSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VPACKUSDW    Y5, Y4, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $+64, DI
+	ADDQ         $+64, BX
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVUPS      X2, (DI)
+	ADDQ         $+16, DI
+	ADDQ         $+16, BX
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop24
+
+skip23:
+	CMPQ         R8, $+0
+	JEQ          skip25
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip26
+	VMOVSD       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSD       X2, (DI)
+	ADDQ         $+8, DI
+	ADDQ         $+8, BX
+
+skip26:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
+	VMOVSS       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSS       X2, (DI)
+	ADDQ         $+4, DI
+	ADDQ         $+4, BX
+
+skip27:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip28
+	MOVWQZX      (BX), R8
+	VMOVQ        R8, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VPADDD       Y2, Y0, Y2
+	VPSLLD       $0x0f, Y0, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y2, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R8
+	MOVW         R8, (DI)
+	ADDQ         $+2, DI
+	ADDQ         $+2, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y0
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, DI
+	SHLQ         $0x01, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         CX, R9
+	MOVQ         AX, R10
+	CMPQ         R10, $+32
+	JLT          skip29
+
+loop30:
+	PREFETCHT0   (R8)
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      16(BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      32(BX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      48(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y0, Y2, Y2
+	VMULPS       Y0, Y3, Y3
+	VMULPS       Y0, Y4, Y4
+	VMOVUPS      (DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMULPS       Y5, Y1, Y1
+	VMOVUPS      16(DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VMOVUPS      32(DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      48(DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+168(SB), Y5
+	VPADDD       Y5, Y1, Y6
+	VPSLLD       $0x0f, Y1, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y6, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y5, Y2, Y6
+	VPSLLD       $0x0f, Y2, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y6, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y5, Y3, Y6
+	VPSLLD       $0x0f, Y3, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPOR         Y3, Y6, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VPADDD       Y5, Y4, Y5
+	VPSLLD       $0x0f, Y4, Y6
+	VPSRLD       $0x1f, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y5, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPACKUSDW    Y2, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VPACKUSDW    Y4, Y3, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVUPS      Y1, (R9)
+	VMOVUPS      Y2, 32(R9)
+	ADDQ         $+64, R9
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R10
+	CMPQ         R10, $+32
+	JGE          loop30
+
+skip29:
+	CMPQ R10, $+8
+	JLT  skip31
+
+loop32:
+	VMOVUPS      (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VPADDD       Y2, Y1, Y2
+	VPSLLD       $0x0f, Y1, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      X1, (R9)
+	ADDQ         $+16, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R10
+	CMPQ         R10, $+8
+	JGE          loop32
+
+skip31:
+	CMPQ         R10, $+0
+	JEQ          skip33
+	MOVQ         R10, R11
+	ANDQ         $+4, R11
+	CMPQ         R11, $+0
+	JEQ          skip34
+	VMOVSD       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVSD       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VPADDD       Y2, Y1, Y2
+	VPSLLD       $0x0f, Y1, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSD       X1, (R9)
+	ADDQ         $+8, R9
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip34:
+	MOVQ         R10, R11
+	ANDQ         $+2, R11
+	CMPQ         R11, $+0
+	JEQ          skip35
+	VMOVSS       (BX), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVSS       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VPADDD       Y2, Y1, Y2
+	VPSLLD       $0x0f, Y1, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVSS       X1, (R9)
+	ADDQ         $+4, R9
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip35:
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JEQ          skip36
+	MOVWQZX      (BX), R10
+	VMOVQ        R10, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	MOVWQZX      (DI), R10
+	VMOVQ        R10, X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R10
+	MOVW         R10, (R9)
+	ADDQ         $+2, R9
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip36:
+skip33:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func LayerNormF32(dst []float32, x []float32, scale []float32, bias []float32, n int, share float64, epsilon float64)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·LayerNormF32(SB), NOSPLIT, $0-120
@@ -455,33 +4277,33 @@ loop34:
 	PREFETCHT0  (R8)
 	PREFETCHT0  64(R8)
 	VMOVUPS     (BX), Y1
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     96(BX), Y6
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (DI), Y4
-	VMOVUPS     (R9), Y5
-	VFMADD213PS Y5, Y4, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), Y7
+	VMOVUPS     (R9), Y8
+	VFMADD213PS Y8, Y7, Y1
+	VMOVUPS     32(DI), Y7
+	VMOVUPS     32(R9), Y8
+	VFMADD213PS Y8, Y7, Y4
+	VMOVUPS     64(DI), Y7
+	VMOVUPS     64(R9), Y8
+	VFMADD213PS Y8, Y7, Y5
+	VMOVUPS     96(DI), Y7
+	VMOVUPS     96(R9), Y8
+	VFMADD213PS Y8, Y7, Y6
 	VMOVUPS     Y1, (R10)
-	VMOVUPS     32(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(DI), Y4
-	VMOVUPS     32(R9), Y5
-	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 32(R10)
-	VMOVUPS     64(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(DI), Y4
-	VMOVUPS     64(R9), Y5
-	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 64(R10)
-	VMOVUPS     96(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(DI), Y4
-	VMOVUPS     96(R9), Y5
-	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 96(R10)
+	VMOVUPS     Y4, 32(R10)
+	VMOVUPS     Y5, 64(R10)
+	VMOVUPS     Y6, 96(R10)
 	ADDQ        $+128, R10
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
@@ -586,29 +4408,29 @@ loop42:
 	PREFETCHT0  (R8)
 	PREFETCHT0  64(R8)
 	VMOVUPS     (BX), Y1
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     96(BX), Y6
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (DI), Y4
-	VMULPS      Y4, Y1, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), Y7
+	VMULPS      Y7, Y1, Y1
+	VMOVUPS     32(DI), Y7
+	VMULPS      Y7, Y4, Y4
+	VMOVUPS     64(DI), Y7
+	VMULPS      Y7, Y5, Y5
+	VMOVUPS     96(DI), Y7
+	VMULPS      Y7, Y6, Y6
 	VMOVUPS     Y1, (R9)
-	VMOVUPS     32(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(DI), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 32(R9)
-	VMOVUPS     64(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(DI), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 64(R9)
-	VMOVUPS     96(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(DI), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 96(R9)
+	VMOVUPS     Y4, 32(R9)
+	VMOVUPS     Y5, 64(R9)
+	VMOVUPS     Y6, 96(R9)
 	ADDQ        $+128, R9
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
@@ -708,29 +4530,29 @@ loop52:
 	PREFETCHT0  (R8)
 	PREFETCHT0  64(R8)
 	VMOVUPS     (BX), Y1
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     96(BX), Y6
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (DI), Y4
-	VADDPS      Y4, Y1, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
+	VMOVUPS     (DI), Y7
+	VADDPS      Y7, Y1, Y1
+	VMOVUPS     32(DI), Y7
+	VADDPS      Y7, Y4, Y4
+	VMOVUPS     64(DI), Y7
+	VADDPS      Y7, Y5, Y5
+	VMOVUPS     96(DI), Y7
+	VADDPS      Y7, Y6, Y6
 	VMOVUPS     Y1, (R9)
-	VMOVUPS     32(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(DI), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 32(R9)
-	VMOVUPS     64(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(DI), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 64(R9)
-	VMOVUPS     96(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(DI), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 96(R9)
+	VMOVUPS     Y4, 32(R9)
+	VMOVUPS     Y5, 64(R9)
+	VMOVUPS     Y6, 96(R9)
 	ADDQ        $+128, R9
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
@@ -825,21 +4647,21 @@ loop60:
 	PREFETCHT0  (R8)
 	PREFETCHT0  64(R8)
 	VMOVUPS     (BX), Y1
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     96(BX), Y6
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y0, Y3, Y4
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y0, Y3, Y5
+	VSUBPS      Y2, Y6, Y6
+	VFMADD213PS Y0, Y3, Y6
 	VMOVUPS     Y1, (DI)
-	VMOVUPS     32(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 32(DI)
-	VMOVUPS     64(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 64(DI)
-	VMOVUPS     96(BX), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 96(DI)
+	VMOVUPS     Y4, 32(DI)
+	VMOVUPS     Y5, 64(DI)
+	VMOVUPS     Y6, 96(DI)
 	ADDQ        $+128, DI
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
@@ -1327,13 +5149,13 @@ loop30:
 	VMULPS     Y0, Y3, Y3
 	VMULPS     Y0, Y4, Y4
 	VMOVUPS    (DI), Y5
-	VMOVUPS    32(DI), Y6
-	VMOVUPS    64(DI), Y7
-	VMOVUPS    96(DI), Y8
 	VMULPS     Y5, Y1, Y1
-	VMULPS     Y6, Y2, Y2
-	VMULPS     Y7, Y3, Y3
-	VMULPS     Y8, Y4, Y4
+	VMOVUPS    32(DI), Y5
+	VMULPS     Y5, Y2, Y2
+	VMOVUPS    64(DI), Y5
+	VMULPS     Y5, Y3, Y3
+	VMOVUPS    96(DI), Y5
+	VMULPS     Y5, Y4, Y4
 	VMOVUPS    Y1, (R9)
 	VMOVUPS    Y2, 32(R9)
 	VMOVUPS    Y3, 64(R9)
@@ -1425,6 +5247,1121 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func LayerNormF64(dst []float64, x []float64, scale []float64, bias []float64, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LayerNormF64(SB), NOSPLIT, $0-120
+	MOVQ n+96(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR   Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	MOVQ    DX, BX
+	MOVQ    AX, DI
+	CMPQ    DI, $+16
+	JLT     skip3
+
+loop4:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VBROADCASTSD constants<>+176(SB), Y9
+	VANDNPS      Y5, Y9, Y5
+	VANDNPS      Y6, Y9, Y6
+	VANDNPS      Y7, Y9, Y7
+	VANDNPS      Y8, Y9, Y8
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y6, Y2
+	VMAXPD       Y3, Y7, Y3
+	VMAXPD       Y4, Y8, Y4
+	ADDQ         $+128, BX
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+4
+	JLT  skip5
+
+loop6:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD constants<>+176(SB), Y6
+	VANDNPS      Y5, Y6, Y5
+	VMAXPD       Y1, Y5, Y1
+	ADDQ         $+32, BX
+	SUBQ         $+4, DI
+	CMPQ         DI, $+4
+	JGE          loop6
+
+skip5:
+	CMPQ         DI, $+0
+	JEQ          skip7
+	MOVQ         DI, R8
+	ANDQ         $+2, R8
+	CMPQ         R8, $+0
+	JEQ          skip8
+	VMOVUPS      (BX), X5
+	VMOVUPS      constants<>+32(SB), Y6
+	VBLENDVPS    Y6, Y5, Y0, Y5
+	VBROADCASTSD constants<>+176(SB), Y6
+	VANDNPS      Y5, Y6, Y5
+	VMAXPD       Y1, Y5, Y1
+	ADDQ         $+16, BX
+
+skip8:
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          skip9
+	VMOVSD       (BX), X5
+	VMOVUPS      constants<>+64(SB), Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBROADCASTSD constants<>+176(SB), Y5
+	VANDNPS      Y0, Y5, Y0
+	VMAXPD       Y1, Y0, Y1
+	ADDQ         $+8, BX
+
+skip9:
+skip7:
+	VMAXPD       Y1, Y2, Y0
+	VMAXPD       Y3, Y4, Y1
+	VMAXPD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VMAXPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+184(SB), Y1
+	VCMPPD       $0x1e, Y0, Y1, Y1
+	VMOVSD       epsilon+112(FP), X2
+	VBROADCASTSD X2, Y2
+	VBROADCASTSD constants<>+192(SB), Y3
+	VCMPPD       $0x1e, Y2, Y3, Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSD constants<>+200(SB), Y2
+	VCMPPD       $0x1e, Y2, Y0, Y0
+	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+160(SB), Y4
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VBROADCASTSD (DX), Y1
+	VMULPD       Y0, Y1, Y1
+	VBROADCASTSD constants<>+176(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	VPXOR        Y2, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	CMPQ         DI, $+12
+	JLT          skip10
+
+loop11:
+	VMOVUPS     (BX), Y4
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     64(BX), Y6
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y4, Y4
+	VADDPD      Y4, Y2, Y5
+	VSUBPD      Y5, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VADDPD      Y2, Y3, Y3
+	VMOVAPS     Y5, Y2
+	ADDQ        $+96, BX
+	SUBQ        $+12, DI
+	CMPQ        DI, $+12
+	JGE         loop11
+
+skip10:
+	CMPQ DI, $+4
+	JLT  skip12
+
+loop13:
+	VMOVUPS     (BX), Y4
+	VFMADD213PD Y1, Y0, Y4
+	VPXOR       Y5, Y5, Y5
+	VADDPD      Y4, Y2, Y5
+	VSUBPD      Y5, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VADDPD      Y2, Y3, Y3
+	VMOVAPS     Y5, Y2
+	ADDQ        $+32, BX
+	SUBQ        $+4, DI
+	CMPQ        DI, $+4
+	JGE         loop13
+
+skip12:
+	CMPQ        DI, $+0
+	JEQ         skip14
+	MOVQ        DI, R8
+	ANDQ        $+2, R8
+	CMPQ        R8, $+0
+	JEQ         skip15
+	VMOVUPS     (BX), X4
+	VFMADD213PD Y1, Y0, Y4
+	VPXOR       Y5, Y5, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VBLENDVPS   Y6, Y4, Y5, Y4
+	VADDPD      Y4, Y2, Y5
+	VSUBPD      Y5, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VADDPD      Y2, Y3, Y3
+	VMOVAPS     Y5, Y2
+	ADDQ        $+16, BX
+
+skip15:
+	ANDQ        $+1, DI
+	CMPQ        DI, $+0
+	JEQ         skip16
+	VMOVSD      (BX), X4
+	VFMADD213PD Y1, Y0, Y4
+	VPXOR       Y5, Y5, Y5
+	VMOVUPS     constants<>+64(SB), Y6
+	VBLENDVPS   Y6, Y4, Y5, Y4
+	VADDPD      Y4, Y2, Y5
+	VSUBPD      Y5, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VADDPD      Y2, Y3, Y3
+	VMOVAPS     Y5, Y2
+	ADDQ        $+8, BX
+
+skip16:
+skip14:
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VANDNPS      Y3, Y4, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVSD       share+104(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y2, Y2
+	MOVQ         DX, BX
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	VPXOR        Y3, Y3, Y3
+	VPXOR        Y4, Y4, Y4
+	CMPQ         R8, $+12
+	JLT          skip17
+
+loop18:
+	PREFETCHT0  (DI)
+	VMOVUPS     (BX), Y5
+	VMOVUPS     32(BX), Y6
+	VMOVUPS     64(BX), Y7
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VFMADD213PD Y1, Y0, Y7
+	VSUBPD      Y2, Y5, Y5
+	VSUBPD      Y2, Y6, Y6
+	VSUBPD      Y2, Y7, Y7
+	VMULPD      Y5, Y5, Y5
+	VMULPD      Y6, Y6, Y6
+	VMULPD      Y7, Y7, Y7
+	VADDPD      Y7, Y6, Y6
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y3, Y6
+	VSUBPD      Y6, Y3, Y3
+	VADDPD      Y5, Y3, Y3
+	VADDPD      Y3, Y4, Y4
+	VMOVAPS     Y6, Y3
+	ADDQ        $+96, BX
+	ADDQ        $+96, DI
+	SUBQ        $+12, R8
+	CMPQ        R8, $+12
+	JGE         loop18
+
+skip17:
+	CMPQ R8, $+4
+	JLT  skip19
+
+loop20:
+	VMOVUPS     (BX), Y5
+	VFMADD213PD Y1, Y0, Y5
+	VSUBPD      Y2, Y5, Y5
+	VMULPD      Y5, Y5, Y5
+	VPXOR       Y6, Y6, Y6
+	VADDPD      Y5, Y3, Y6
+	VSUBPD      Y6, Y3, Y3
+	VADDPD      Y5, Y3, Y3
+	VADDPD      Y3, Y4, Y4
+	VMOVAPS     Y6, Y3
+	ADDQ        $+32, BX
+	ADDQ        $+32, DI
+	SUBQ        $+4, R8
+	CMPQ        R8, $+4
+	JGE         loop20
+
+skip19:
+	CMPQ        R8, $+0
+	JEQ         skip21
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
+	JEQ         skip22
+	VMOVUPS     (BX), X5
+	VFMADD213PD Y1, Y0, Y5
+	VSUBPD      Y2, Y5, Y5
+	VMULPD      Y5, Y5, Y5
+	VPXOR       Y6, Y6, Y6
+	VMOVUPS     constants<>+32(SB), Y7
+	VBLENDVPS   Y7, Y5, Y6, Y5
+	VADDPD      Y5, Y3, Y6
+	VSUBPD      Y6, Y3, Y3
+	VADDPD      Y5, Y3, Y3
+	VADDPD      Y3, Y4, Y4
+	VMOVAPS     Y6, Y3
+	ADDQ        $+16, BX
+	ADDQ        $+16, DI
+
+skip22:
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
+	JEQ         skip23
+	VMOVSD      (BX), X5
+	VFMADD213PD Y1, Y0, Y5
+	VSUBPD      Y2, Y5, Y5
+	VMULPD      Y5, Y5, Y5
+	VPXOR       Y6, Y6, Y6
+	VMOVUPS     constants<>+64(SB), Y7
+	VBLENDVPS   Y7, Y5, Y6, Y5
+	VADDPD      Y5, Y3, Y6
+	VSUBPD      Y6, Y3, Y3
+	VADDPD      Y5, Y3, Y3
+	VADDPD      Y3, Y4, Y4
+	VMOVAPS     Y6, Y3
+	ADDQ        $+8, BX
+	ADDQ        $+8, DI
+
+skip23:
+skip21:
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VANDNPS      Y4, Y5, Y4
+	VADDPD       Y4, Y3, Y3
+	VPERM2F128   $0x21, Y3, Y3, Y4
+	VADDPD       Y4, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y4
+	VADDPD       Y4, Y3, Y3
+	VMOVSD       share+104(FP), X4
+	VBROADCASTSD X4, Y4
+	VMULPD       Y4, Y3, Y3
+	VMOVSD       epsilon+112(FP), X4
+	VBROADCASTSD X4, Y4
+	VMULPD       Y0, Y4, Y5
+	VMULPD       Y0, Y5, Y5
+	VBROADCASTSD constants<>+224(SB), Y6
+	VMINPD       Y6, Y4, Y4
+	VMAXPD       Y4, Y5, Y4
+	VADDPD       Y4, Y3, Y3
+	VBROADCASTSD constants<>+160(SB), Y4
+	VSQRTPD      Y3, Y3
+	VDIVPD       Y3, Y4, Y3
+	MOVQ         scale_len+56(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip25
+	MOVQ         bias_len+80(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip27
+	MOVQ         AX, BX
+	SHLQ         $0x03, BX
+	MOVQ         DX, DI
+	ADDQ         BX, DI
+	MOVQ         scale_base+48(FP), BX
+	MOVQ         bias_base+72(FP), R8
+	MOVQ         CX, R9
+	MOVQ         DX, R10
+	MOVQ         AX, R11
+	CMPQ         R11, $+16
+	JLT          skip28
+
+loop29:
+	PREFETCHT0  (DI)
+	PREFETCHT0  64(DI)
+	VMOVUPS     (R10), Y4
+	VMOVUPS     32(R10), Y5
+	VMOVUPS     64(R10), Y6
+	VMOVUPS     96(R10), Y7
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VFMADD213PD Y1, Y0, Y7
+	VSUBPD      Y2, Y4, Y4
+	VSUBPD      Y2, Y5, Y5
+	VSUBPD      Y2, Y6, Y6
+	VSUBPD      Y2, Y7, Y7
+	VMULPD      Y3, Y4, Y4
+	VMULPD      Y3, Y5, Y5
+	VMULPD      Y3, Y6, Y6
+	VMULPD      Y3, Y7, Y7
+	VMOVUPS     (BX), Y8
+	VMOVUPS     (R8), Y9
+	VFMADD213PD Y9, Y8, Y4
+	VMOVUPS     32(BX), Y8
+	VMOVUPS     32(R8), Y9
+	VFMADD213PD Y9, Y8, Y5
+	VMOVUPS     64(BX), Y8
+	VMOVUPS     64(R8), Y9
+	VFMADD213PD Y9, Y8, Y6
+	VMOVUPS     96(BX), Y8
+	VMOVUPS     96(R8), Y9
+	VFMADD213PD Y9, Y8, Y7
+	VMOVUPS     Y4, (R9)
+	VMOVUPS     Y5, 32(R9)
+	VMOVUPS     Y6, 64(R9)
+	VMOVUPS     Y7, 96(R9)
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	ADDQ        $+128, DI
+	ADDQ        $+128, BX
+	ADDQ        $+128, R8
+	SUBQ        $+16, R11
+	CMPQ        R11, $+16
+	JGE         loop29
+
+skip28:
+	CMPQ R11, $+4
+	JLT  skip30
+
+loop31:
+	VMOVUPS     (R10), Y4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), Y5
+	VMOVUPS     (R8), Y6
+	VFMADD213PD Y6, Y5, Y4
+	VMOVUPS     Y4, (R9)
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	ADDQ        $+32, DI
+	ADDQ        $+32, BX
+	ADDQ        $+32, R8
+	SUBQ        $+4, R11
+	CMPQ        R11, $+4
+	JGE         loop31
+
+skip30:
+	CMPQ        R11, $+0
+	JEQ         skip32
+	MOVQ        R11, R12
+	ANDQ        $+2, R12
+	CMPQ        R12, $+0
+	JEQ         skip33
+	VMOVUPS     (R10), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), X5
+	VMOVUPS     (R8), X6
+	VFMADD213PD Y6, Y5, Y4
+	VMOVUPS     X4, (R9)
+	ADDQ        $+16, R9
+	ADDQ        $+16, R10
+	ADDQ        $+16, DI
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+
+skip33:
+	ANDQ        $+1, R11
+	CMPQ        R11, $+0
+	JEQ         skip34
+	VMOVSD      (R10), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y0
+	VMULPD      Y3, Y0, Y0
+	VMOVSD      (BX), X1
+	VMOVSD      (R8), X2
+	VFMADD213PD Y2, Y1, Y0
+	VMOVSD      X0, (R9)
+	ADDQ        $+8, R9
+	ADDQ        $+8, R10
+	ADDQ        $+8, DI
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+
+skip34:
+skip32:
+	JMP end26
+
+skip27:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	MOVQ DX, DI
+	ADDQ BX, DI
+	MOVQ scale_base+48(FP), BX
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+16
+	JLT  skip35
+
+loop36:
+	PREFETCHT0  (DI)
+	PREFETCHT0  64(DI)
+	VMOVUPS     (R9), Y4
+	VMOVUPS     32(R9), Y5
+	VMOVUPS     64(R9), Y6
+	VMOVUPS     96(R9), Y7
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VFMADD213PD Y1, Y0, Y7
+	VSUBPD      Y2, Y4, Y4
+	VSUBPD      Y2, Y5, Y5
+	VSUBPD      Y2, Y6, Y6
+	VSUBPD      Y2, Y7, Y7
+	VMULPD      Y3, Y4, Y4
+	VMULPD      Y3, Y5, Y5
+	VMULPD      Y3, Y6, Y6
+	VMULPD      Y3, Y7, Y7
+	VMOVUPS     (BX), Y8
+	VMULPD      Y8, Y4, Y4
+	VMOVUPS     32(BX), Y8
+	VMULPD      Y8, Y5, Y5
+	VMOVUPS     64(BX), Y8
+	VMULPD      Y8, Y6, Y6
+	VMOVUPS     96(BX), Y8
+	VMULPD      Y8, Y7, Y7
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     Y5, 32(R8)
+	VMOVUPS     Y6, 64(R8)
+	VMOVUPS     Y7, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	ADDQ        $+128, DI
+	ADDQ        $+128, BX
+	SUBQ        $+16, R10
+	CMPQ        R10, $+16
+	JGE         loop36
+
+skip35:
+	CMPQ R10, $+4
+	JLT  skip37
+
+loop38:
+	VMOVUPS     (R9), Y4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), Y5
+	VMULPD      Y5, Y4, Y4
+	VMOVUPS     Y4, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	ADDQ        $+32, DI
+	ADDQ        $+32, BX
+	SUBQ        $+4, R10
+	CMPQ        R10, $+4
+	JGE         loop38
+
+skip37:
+	CMPQ        R10, $+0
+	JEQ         skip39
+	MOVQ        R10, R11
+	ANDQ        $+2, R11
+	CMPQ        R11, $+0
+	JEQ         skip40
+	VMOVUPS     (R9), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), X5
+	VMULPD      Y5, Y4, Y4
+	VMOVUPS     X4, (R8)
+	ADDQ        $+16, R8
+	ADDQ        $+16, R9
+	ADDQ        $+16, DI
+	ADDQ        $+16, BX
+
+skip40:
+	ANDQ        $+1, R10
+	CMPQ        R10, $+0
+	JEQ         skip41
+	VMOVSD      (R9), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y0
+	VMULPD      Y3, Y0, Y0
+	VMOVSD      (BX), X1
+	VMULPD      Y1, Y0, Y0
+	VMOVSD      X0, (R8)
+	ADDQ        $+8, R8
+	ADDQ        $+8, R9
+	ADDQ        $+8, DI
+	ADDQ        $+8, BX
+
+skip41:
+skip39:
+end26:
+	JMP end24
+
+skip25:
+	MOVQ bias_len+80(FP), BX
+	CMPQ BX, $+0
+	JEQ  skip43
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	MOVQ DX, DI
+	ADDQ BX, DI
+	MOVQ bias_base+72(FP), BX
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+16
+	JLT  skip44
+
+loop45:
+	PREFETCHT0  (DI)
+	PREFETCHT0  64(DI)
+	VMOVUPS     (R9), Y4
+	VMOVUPS     32(R9), Y5
+	VMOVUPS     64(R9), Y6
+	VMOVUPS     96(R9), Y7
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VFMADD213PD Y1, Y0, Y7
+	VSUBPD      Y2, Y4, Y4
+	VSUBPD      Y2, Y5, Y5
+	VSUBPD      Y2, Y6, Y6
+	VSUBPD      Y2, Y7, Y7
+	VMULPD      Y3, Y4, Y4
+	VMULPD      Y3, Y5, Y5
+	VMULPD      Y3, Y6, Y6
+	VMULPD      Y3, Y7, Y7
+	VMOVUPS     (BX), Y8
+	VADDPD      Y8, Y4, Y4
+	VMOVUPS     32(BX), Y8
+	VADDPD      Y8, Y5, Y5
+	VMOVUPS     64(BX), Y8
+	VADDPD      Y8, Y6, Y6
+	VMOVUPS     96(BX), Y8
+	VADDPD      Y8, Y7, Y7
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     Y5, 32(R8)
+	VMOVUPS     Y6, 64(R8)
+	VMOVUPS     Y7, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	ADDQ        $+128, DI
+	ADDQ        $+128, BX
+	SUBQ        $+16, R10
+	CMPQ        R10, $+16
+	JGE         loop45
+
+skip44:
+	CMPQ R10, $+4
+	JLT  skip46
+
+loop47:
+	VMOVUPS     (R9), Y4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), Y5
+	VADDPD      Y5, Y4, Y4
+	VMOVUPS     Y4, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	ADDQ        $+32, DI
+	ADDQ        $+32, BX
+	SUBQ        $+4, R10
+	CMPQ        R10, $+4
+	JGE         loop47
+
+skip46:
+	CMPQ        R10, $+0
+	JEQ         skip48
+	MOVQ        R10, R11
+	ANDQ        $+2, R11
+	CMPQ        R11, $+0
+	JEQ         skip49
+	VMOVUPS     (R9), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     (BX), X5
+	VADDPD      Y5, Y4, Y4
+	VMOVUPS     X4, (R8)
+	ADDQ        $+16, R8
+	ADDQ        $+16, R9
+	ADDQ        $+16, DI
+	ADDQ        $+16, BX
+
+skip49:
+	ANDQ        $+1, R10
+	CMPQ        R10, $+0
+	JEQ         skip50
+	VMOVSD      (R9), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y0
+	VMULPD      Y3, Y0, Y0
+	VMOVSD      (BX), X1
+	VADDPD      Y1, Y0, Y0
+	VMOVSD      X0, (R8)
+	ADDQ        $+8, R8
+	ADDQ        $+8, R9
+	ADDQ        $+8, DI
+	ADDQ        $+8, BX
+
+skip50:
+skip48:
+	JMP end42
+
+skip43:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	MOVQ DX, DI
+	ADDQ BX, DI
+	MOVQ CX, BX
+	MOVQ DX, R8
+	MOVQ AX, R9
+	CMPQ R9, $+16
+	JLT  skip51
+
+loop52:
+	PREFETCHT0  (DI)
+	PREFETCHT0  64(DI)
+	VMOVUPS     (R8), Y4
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     64(R8), Y6
+	VMOVUPS     96(R8), Y7
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VFMADD213PD Y1, Y0, Y6
+	VFMADD213PD Y1, Y0, Y7
+	VSUBPD      Y2, Y4, Y4
+	VSUBPD      Y2, Y5, Y5
+	VSUBPD      Y2, Y6, Y6
+	VSUBPD      Y2, Y7, Y7
+	VMULPD      Y3, Y4, Y4
+	VMULPD      Y3, Y5, Y5
+	VMULPD      Y3, Y6, Y6
+	VMULPD      Y3, Y7, Y7
+	VMOVUPS     Y4, (BX)
+	VMOVUPS     Y5, 32(BX)
+	VMOVUPS     Y6, 64(BX)
+	VMOVUPS     Y7, 96(BX)
+	ADDQ        $+128, BX
+	ADDQ        $+128, R8
+	ADDQ        $+128, DI
+	SUBQ        $+16, R9
+	CMPQ        R9, $+16
+	JGE         loop52
+
+skip51:
+	CMPQ R9, $+4
+	JLT  skip53
+
+loop54:
+	VMOVUPS     (R8), Y4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     Y4, (BX)
+	ADDQ        $+32, BX
+	ADDQ        $+32, R8
+	ADDQ        $+32, DI
+	SUBQ        $+4, R9
+	CMPQ        R9, $+4
+	JGE         loop54
+
+skip53:
+	CMPQ        R9, $+0
+	JEQ         skip55
+	MOVQ        R9, R10
+	ANDQ        $+2, R10
+	CMPQ        R10, $+0
+	JEQ         skip56
+	VMOVUPS     (R8), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y4
+	VMULPD      Y3, Y4, Y4
+	VMOVUPS     X4, (BX)
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+
+skip56:
+	ANDQ        $+1, R9
+	CMPQ        R9, $+0
+	JEQ         skip57
+	VMOVSD      (R8), X4
+	VFMADD213PD Y1, Y0, Y4
+	VSUBPD      Y2, Y4, Y0
+	VMULPD      Y3, Y0, Y0
+	VMOVSD      X0, (BX)
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+
+skip57:
+skip55:
+end42:
+end24:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func RMSNormF64(dst []float64, x []float64, scale []float64, n int, share float64, epsilon float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·RMSNormF64(SB), NOSPLIT, $0-96
+	MOVQ n+72(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VPXOR   Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	MOVQ    DX, BX
+	MOVQ    AX, DI
+	CMPQ    DI, $+16
+	JLT     skip3
+
+loop4:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VBROADCASTSD constants<>+176(SB), Y9
+	VANDNPS      Y5, Y9, Y5
+	VANDNPS      Y6, Y9, Y6
+	VANDNPS      Y7, Y9, Y7
+	VANDNPS      Y8, Y9, Y8
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y6, Y2
+	VMAXPD       Y3, Y7, Y3
+	VMAXPD       Y4, Y8, Y4
+	ADDQ         $+128, BX
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+4
+	JLT  skip5
+
+loop6:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD constants<>+176(SB), Y6
+	VANDNPS      Y5, Y6, Y5
+	VMAXPD       Y1, Y5, Y1
+	ADDQ         $+32, BX
+	SUBQ         $+4, DI
+	CMPQ         DI, $+4
+	JGE          loop6
+
+skip5:
+	CMPQ         DI, $+0
+	JEQ          skip7
+	MOVQ         DI, R8
+	ANDQ         $+2, R8
+	CMPQ         R8, $+0
+	JEQ          skip8
+	VMOVUPS      (BX), X5
+	VMOVUPS      constants<>+32(SB), Y6
+	VBLENDVPS    Y6, Y5, Y0, Y5
+	VBROADCASTSD constants<>+176(SB), Y6
+	VANDNPS      Y5, Y6, Y5
+	VMAXPD       Y1, Y5, Y1
+	ADDQ         $+16, BX
+
+skip8:
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          skip9
+	VMOVSD       (BX), X5
+	VMOVUPS      constants<>+64(SB), Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VBROADCASTSD constants<>+176(SB), Y5
+	VANDNPS      Y0, Y5, Y0
+	VMAXPD       Y1, Y0, Y1
+	ADDQ         $+8, BX
+
+skip9:
+skip7:
+	VMAXPD       Y1, Y2, Y0
+	VMAXPD       Y3, Y4, Y1
+	VMAXPD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VMAXPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+184(SB), Y1
+	VCMPPD       $0x1e, Y0, Y1, Y1
+	VMOVSD       epsilon+88(FP), X2
+	VBROADCASTSD X2, Y2
+	VBROADCASTSD constants<>+192(SB), Y3
+	VCMPPD       $0x1e, Y2, Y3, Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSD constants<>+200(SB), Y2
+	VCMPPD       $0x1e, Y2, Y0, Y0
+	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+160(SB), Y4
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VBROADCASTSD constants<>+160(SB), Y1
+	MOVQ         DX, BX
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	VPXOR        Y2, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	CMPQ         R8, $+12
+	JLT          skip10
+
+loop11:
+	PREFETCHT0 (DI)
+	VMOVUPS    (BX), Y4
+	VMOVUPS    32(BX), Y5
+	VMOVUPS    64(BX), Y6
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	VMULPD     Y4, Y4, Y4
+	VMULPD     Y5, Y5, Y5
+	VMULPD     Y6, Y6, Y6
+	VADDPD     Y6, Y5, Y5
+	VADDPD     Y5, Y4, Y4
+	VADDPD     Y4, Y2, Y5
+	VSUBPD     Y5, Y2, Y2
+	VADDPD     Y4, Y2, Y2
+	VADDPD     Y2, Y3, Y3
+	VMOVAPS    Y5, Y2
+	ADDQ       $+96, BX
+	ADDQ       $+96, DI
+	SUBQ       $+12, R8
+	CMPQ       R8, $+12
+	JGE        loop11
+
+skip10:
+	CMPQ R8, $+4
+	JLT  skip12
+
+loop13:
+	VMOVUPS (BX), Y4
+	VMULPD  Y0, Y4, Y4
+	VMULPD  Y4, Y4, Y4
+	VPXOR   Y5, Y5, Y5
+	VADDPD  Y4, Y2, Y5
+	VSUBPD  Y5, Y2, Y2
+	VADDPD  Y4, Y2, Y2
+	VADDPD  Y2, Y3, Y3
+	VMOVAPS Y5, Y2
+	ADDQ    $+32, BX
+	ADDQ    $+32, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop13
+
+skip12:
+	CMPQ      R8, $+0
+	JEQ       skip14
+	MOVQ      R8, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip15
+	VMOVUPS   (BX), X4
+	VMULPD    Y0, Y4, Y4
+	VMULPD    Y4, Y4, Y4
+	VPXOR     Y5, Y5, Y5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y4, Y5, Y4
+	VADDPD    Y4, Y2, Y5
+	VSUBPD    Y5, Y2, Y2
+	VADDPD    Y4, Y2, Y2
+	VADDPD    Y2, Y3, Y3
+	VMOVAPS   Y5, Y2
+	ADDQ      $+16, BX
+	ADDQ      $+16, DI
+
+skip15:
+	ANDQ      $+1, R8
+	CMPQ      R8, $+0
+	JEQ       skip16
+	VMOVSD    (BX), X4
+	VMULPD    Y0, Y4, Y4
+	VMULPD    Y4, Y4, Y4
+	VPXOR     Y5, Y5, Y5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y4, Y5, Y4
+	VADDPD    Y4, Y2, Y5
+	VSUBPD    Y5, Y2, Y2
+	VADDPD    Y4, Y2, Y2
+	VADDPD    Y2, Y3, Y3
+	VMOVAPS   Y5, Y2
+	ADDQ      $+8, BX
+	ADDQ      $+8, DI
+
+skip16:
+skip14:
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VANDNPS      Y3, Y4, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERM2F128   $0x21, Y2, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVSD       share+80(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y3, Y2, Y2
+	VMOVSD       epsilon+88(FP), X3
+	VBROADCASTSD X3, Y3
+	VMULPD       Y0, Y3, Y4
+	VMULPD       Y0, Y4, Y4
+	VBROADCASTSD constants<>+224(SB), Y5
+	VMINPD       Y5, Y3, Y3
+	VMAXPD       Y3, Y4, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD constants<>+160(SB), Y3
+	VSQRTPD      Y2, Y2
+	VDIVPD       Y2, Y3, Y2
+	VMAXPD       Y1, Y0, Y3
+	VMINPD       Y1, Y0, Y0
+	VMULPD       Y0, Y2, Y0
+	MOVQ         AX, BX
+	SHLQ         $0x03, BX
+	MOVQ         DX, DI
+	ADDQ         BX, DI
+	MOVQ         scale_base+48(FP), BX
+	MOVQ         CX, R8
+	MOVQ         DX, R9
+	MOVQ         AX, R10
+	CMPQ         R10, $+16
+	JLT          skip17
+
+loop18:
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	VMOVUPS    (R9), Y1
+	VMOVUPS    32(R9), Y2
+	VMOVUPS    64(R9), Y4
+	VMOVUPS    96(R9), Y5
+	VMULPD     Y3, Y1, Y1
+	VMULPD     Y3, Y2, Y2
+	VMULPD     Y3, Y4, Y4
+	VMULPD     Y3, Y5, Y5
+	VMULPD     Y0, Y1, Y1
+	VMULPD     Y0, Y2, Y2
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMOVUPS    (BX), Y6
+	VMULPD     Y6, Y1, Y1
+	VMOVUPS    32(BX), Y6
+	VMULPD     Y6, Y2, Y2
+	VMOVUPS    64(BX), Y6
+	VMULPD     Y6, Y4, Y4
+	VMOVUPS    96(BX), Y6
+	VMULPD     Y6, Y5, Y5
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y2, 32(R8)
+	VMOVUPS    Y4, 64(R8)
+	VMOVUPS    Y5, 96(R8)
+	ADDQ       $+128, R8
+	ADDQ       $+128, R9
+	ADDQ       $+128, DI
+	ADDQ       $+128, BX
+	SUBQ       $+16, R10
+	CMPQ       R10, $+16
+	JGE        loop18
+
+skip17:
+	CMPQ R10, $+4
+	JLT  skip19
+
+loop20:
+	VMOVUPS (R9), Y1
+	VMULPD  Y3, Y1, Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS (BX), Y2
+	VMULPD  Y2, Y1, Y1
+	VMOVUPS Y1, (R8)
+	ADDQ    $+32, R8
+	ADDQ    $+32, R9
+	ADDQ    $+32, DI
+	ADDQ    $+32, BX
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop20
+
+skip19:
+	CMPQ    R10, $+0
+	JEQ     skip21
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip22
+	VMOVUPS (R9), X1
+	VMULPD  Y3, Y1, Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS (BX), X2
+	VMULPD  Y2, Y1, Y1
+	VMOVUPS X1, (R8)
+	ADDQ    $+16, R8
+	ADDQ    $+16, R9
+	ADDQ    $+16, DI
+	ADDQ    $+16, BX
+
+skip22:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip23
+	VMOVSD (R9), X1
+	VMULPD Y3, Y1, Y1
+	VMULPD Y0, Y1, Y0
+	VMOVSD (BX), X1
+	VMULPD Y1, Y0, Y0
+	VMOVSD X0, (R8)
+	ADDQ   $+8, R8
+	ADDQ   $+8, R9
+	ADDQ   $+8, DI
+	ADDQ   $+8, BX
+
+skip23:
+skip21:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x4014000000000000
 DATA constants<>+8(SB)/8, $0x39b0000000000000
 DATA constants<>+16(SB)/8, $0x47efffffe0000000
@@ -1446,7 +6383,15 @@ DATA constants<>+136(SB)/8, $0x3370000000000000
 DATA constants<>+144(SB)/8, $0x3bf0000000000000
 DATA constants<>+152(SB)/8, $0x43f0000000000000
 DATA constants<>+160(SB)/8, $0x3ff0000000000000
-DATA constants<>+168(SB)/8, $0x0000000000000000
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+168(SB)/8, $0x0000000000007fff
+DATA constants<>+176(SB)/8, $0x8000000000000000
+DATA constants<>+184(SB)/8, $0x26f0000000000000
+DATA constants<>+192(SB)/8, $0x1430000000000000
+DATA constants<>+200(SB)/8, $0x58f0000000000000
+DATA constants<>+208(SB)/8, $0x1a70000000000000
+DATA constants<>+216(SB)/8, $0x6570000000000000
+DATA constants<>+224(SB)/8, $0x0170000000000000
+DATA constants<>+232(SB)/8, $0x0000000000000000
+DATA constants<>+240(SB)/8, $0x0000000000000000
+DATA constants<>+248(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $256

@@ -2,6 +2,5538 @@
 
 #include "textflag.h"
 
+// func LayerNormF16(dst, x, scale, bias []uint16, n int, share, epsilon float64)
+TEXT ·LayerNormF16(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	MOVD n+96(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip3
+
+loop4:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R5), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 32(R5), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 48(R5), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e27d4ac // fadd v12.4s, v5.4s, v7.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e2bd52e // fadd v14.4s, v9.4s, v11.4s
+	WORD $0x4e2ad50f // fadd v15.4s, v8.4s, v10.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x0e61798d // fcvtl v13.2d, v12.2s
+	WORD $0x4e61798c // fcvtl2 v12.2d, v12.4s
+	WORD $0x4e6dd421 // fadd v1.2d, v1.2d, v13.2d
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	WORD $0x4e2bcd65 // fmla v5.4s, v11.4s, v11.4s
+	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop4
+
+skip3:
+	CMP $8, R7
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop6
+
+skip5:
+	CMP $0, R7
+	BEQ skip7
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip8
+	FMOVD 0(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip8:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip9
+	FMOVS 0(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip9:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip10
+	MOVHU 0(R5), R7
+	FMOVD R7, F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip10:
+
+skip7:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+104(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc04 // fmul v4.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d461 // fadd v1.2d, v3.2d, v2.2d
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVD share+104(FP), F2
+	WORD $0x4e080442 // dup v2.2d, v2.d[0]
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	VMOV V3.B16, V2.B16
+	VMOV V1.B16, V5.B16
+	WORD $0x4ee4cc82 // fmls v2.2d, v4.2d, v4.2d
+	WORD $0x4ee0cc05 // fmls v5.2d, v0.2d, v0.2d
+	FMOVD epsilon+112(FP), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4e66d447 // fadd v7.2d, v2.2d, v6.2d
+	WORD $0x4e66d4a6 // fadd v6.2d, v5.2d, v6.2d
+	MOVD R3, R5
+	FMOVQ 0(R0), F8
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6ee2e462 // fcmgt v2.2d, v3.2d, v2.2d
+	WORD $0x6ee5e425 // fcmgt v5.2d, v1.2d, v5.2d
+	FMOVQ 16(R0), F8
+	WORD $0x6ee3e509 // fcmgt v9.2d, v8.2d, v3.2d
+	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
+	FMOVQ 32(R0), F10
+	WORD $0x6eeae463 // fcmgt v3.2d, v3.2d, v10.2d
+	WORD $0x6eeae421 // fcmgt v1.2d, v1.2d, v10.2d
+	WORD $0x4ea31d23 // orr v3.16b, v9.16b, v3.16b
+	WORD $0x4ea11d01 // orr v1.16b, v8.16b, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R6
+	CMP $0, R6
+	BEQ skip11
+	MOVHU 0(R3), R6
+	FMOVD R6, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V4.B16
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip12
+
+loop13:
+	FMOVQ 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 16(R6), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FMOVQ 32(R6), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	FMOVQ 48(R6), F13
+	WORD $0x0e2179ae // fcvtl v14.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	WORD $0x0e61790f // fcvtl v15.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178f0 // fcvtl v16.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e70d5f1 // fadd v17.2d, v15.2d, v16.2d
+	WORD $0x4e67d512 // fadd v18.2d, v8.2d, v7.2d
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617947 // fcvtl v7.2d, v10.2s
+	WORD $0x4e617948 // fcvtl2 v8.2d, v10.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e61792a // fcvtl v10.2d, v9.2s
+	WORD $0x4e617929 // fcvtl2 v9.2d, v9.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ad4ef // fadd v15.2d, v7.2d, v10.2d
+	WORD $0x4e69d510 // fadd v16.2d, v8.2d, v9.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617987 // fcvtl v7.2d, v12.2s
+	WORD $0x4e617988 // fcvtl2 v8.2d, v12.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617969 // fcvtl v9.2d, v11.2s
+	WORD $0x4e61796a // fcvtl2 v10.2d, v11.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e6179c7 // fcvtl v7.2d, v14.2s
+	WORD $0x4e6179c8 // fcvtl2 v8.2d, v14.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6179a9 // fcvtl v9.2d, v13.2s
+	WORD $0x4e6179aa // fcvtl2 v10.2d, v13.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop13
+
+skip12:
+	CMP $8, R7
+	BLT skip14
+
+loop15:
+	FMOVQ 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x0e617909 // fcvtl v9.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178ea // fcvtl v10.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e6ad52b // fadd v11.2d, v9.2d, v10.2d
+	WORD $0x4e67d50c // fadd v12.2d, v8.2d, v7.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop15
+
+skip14:
+	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip17
+	FMOVD 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FLDPQ 64(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $8, R6, R6
+
+skip17:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip18
+	FMOVS 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $4, R6, R6
+
+skip18:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip19
+	MOVHU 0(R6), R7
+	FMOVD R7, F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FLDPQ 128(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d525 // fsub v5.2d, v9.2d, v5.2d
+	WORD $0x4ee6d546 // fsub v6.2d, v10.2d, v6.2d
+	WORD $0x4e65d4e9 // fadd v9.2d, v7.2d, v5.2d
+	WORD $0x4e66d50a // fadd v10.2d, v8.2d, v6.2d
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e65cca7 // fmla v7.2d, v5.2d, v5.2d
+	WORD $0x4e66ccc8 // fmla v8.2d, v6.2d, v6.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $2, R6, R6
+
+skip19:
+
+skip16:
+	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVD share+104(FP), F2
+	WORD $0x4e080442 // dup v2.2d, v2.d[0]
+	WORD $0x6e62dc25 // fmul v5.2d, v1.2d, v2.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x4e63d482 // fadd v2.2d, v4.2d, v3.2d
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVD share+104(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x6e63dc48 // fmul v8.2d, v2.2d, v3.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e63d4a4 // fadd v4.2d, v5.2d, v3.2d
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x4ee5cca8 // fmls v8.2d, v5.2d, v5.2d
+	WORD $0x4ee1cc22 // fmls v2.2d, v1.2d, v1.2d
+	FMOVD epsilon+112(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d507 // fadd v7.2d, v8.2d, v1.2d
+	WORD $0x4e61d446 // fadd v6.2d, v2.2d, v1.2d
+	FMOVQ 160(R0), F1
+	WORD $0x6ee1e503 // fcmgt v3.2d, v8.2d, v1.2d
+	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee5e508 // fcmgt v8.2d, v8.2d, v5.2d
+	WORD $0x6ee5e442 // fcmgt v2.2d, v2.2d, v5.2d
+	FMOVQ 176(R0), F5
+	WORD $0x6ee7e4a9 // fcmgt v9.2d, v5.2d, v7.2d
+	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4ea81c65 // orr v5.16b, v3.16b, v8.16b
+	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
+	FMOVD F2, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F5
+	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
+	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
+	WORD $0x6e63dce2 // fmul v2.2d, v7.2d, v3.2d
+	WORD $0x6e61dcc5 // fmul v5.2d, v6.2d, v1.2d
+	WORD $0x6e63dc47 // fmul v7.2d, v2.2d, v3.2d
+	WORD $0x6e61dca6 // fmul v6.2d, v5.2d, v1.2d
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x0e616862 // fcvtn v2.2s, v3.2d
+	WORD $0x4e616822 // fcvtn2 v2.4s, v1.2d
+	WORD $0x4e040441 // dup v1.4s, v2.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 16(R5), F5
+	WORD $0x0e2178a8 // fcvtl v8.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	FMOVQ 32(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FMOVQ 48(R5), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e216843 // fcvtn2 v3.8h, v2.4s
+	WORD $0x0e216902 // fcvtn v2.4h, v8.4s
+	WORD $0x4e2168a2 // fcvtn2 v2.8h, v5.4s
+	WORD $0x0e216945 // fcvtn v5.4h, v10.4s
+	WORD $0x4e216925 // fcvtn2 v5.8h, v9.4s
+	WORD $0x0e216988 // fcvtn v8.4h, v12.4s
+	WORD $0x4e216968 // fcvtn2 v8.8h, v11.4s
+	FMOVQ F3, 0(R6)
+	FMOVQ F2, 16(R6)
+	FMOVQ F5, 32(R6)
+	FMOVQ F8, 48(R6)
+	ADD $64, R6, R6
+	ADD $64, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e216843 // fcvtn2 v3.8h, v2.4s
+	FMOVQ F3, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVD 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e216843 // fcvtn2 v3.8h, v2.4s
+	FMOVD F3, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVS 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e216843 // fcvtn2 v3.8h, v2.4s
+	FMOVS F3, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0x0e216862 // fcvtn v2.4h, v3.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVD F2, R7
+	MOVH R7, 0(R6)
+	ADD $2, R6, R6
+	ADD $2, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F1
+	WORD $0x6ee1f8e2 // fsqrt v2.2d, v7.2d
+	WORD $0x6ee1f8c3 // fsqrt v3.2d, v6.2d
+	WORD $0x6e62fc22 // fdiv v2.2d, v1.2d, v2.2d
+	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
+	WORD $0x0e616883 // fcvtn v3.2s, v4.2d
+	WORD $0x4e616803 // fcvtn2 v3.4s, v0.2d
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e616845 // fcvtn v5.2s, v2.2d
+	WORD $0x4e616825 // fcvtn2 v5.4s, v1.2d
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e617866 // fcvtl v6.2d, v3.2s
+	WORD $0x4e617867 // fcvtl2 v7.2d, v3.4s
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee0d4e0 // fsub v0.2d, v7.2d, v0.2d
+	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	WORD $0x4e040420 // dup v0.4s, v1.s[0]
+	MOVD scale_len+56(FP), R6
+	CMP $0, R6
+	BEQ skip30
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip32
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD bias_base+72(FP), R8
+	MOVD R2, R9
+	MOVD R1, R10
+	CMP $32, R10
+	BLT skip33
+
+loop34:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R5), F4
+	WORD $0x0e217886 // fcvtl v6.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 32(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 0(R8), F13
+	WORD $0x0e2179ae // fcvtl v14.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
+	WORD $0x4e21cd8d // fmla v13.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R8), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e21cccb // fmla v11.4s, v6.4s, v1.4s
+	FMOVQ 32(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 32(R8), F4
+	WORD $0x0e217886 // fcvtl v6.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e21cd04 // fmla v4.4s, v8.4s, v1.4s
+	FMOVQ 48(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 48(R8), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e21cd47 // fmla v7.4s, v10.4s, v1.4s
+	WORD $0x0e2169c1 // fcvtn v1.4h, v14.4s
+	WORD $0x4e2169a1 // fcvtn2 v1.8h, v13.4s
+	WORD $0x0e216982 // fcvtn v2.4h, v12.4s
+	WORD $0x4e216962 // fcvtn2 v2.8h, v11.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0x4e216886 // fcvtn2 v6.8h, v4.4s
+	WORD $0x0e216904 // fcvtn v4.4h, v8.4s
+	WORD $0x4e2168e4 // fcvtn2 v4.8h, v7.4s
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R9)
+	FMOVQ F6, 32(R9)
+	FMOVQ F4, 48(R9)
+	ADD $64, R9, R9
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop34
+
+skip33:
+	CMP $8, R10
+	BLT skip35
+
+loop36:
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 0(R8), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x0e216901 // fcvtn v1.4h, v8.4s
+	WORD $0x4e2168e1 // fcvtn2 v1.8h, v7.4s
+	FMOVQ F1, 0(R9)
+	ADD $16, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $8, R10, R10
+	CMP $8, R10
+	BGE loop36
+
+skip35:
+	CMP $0, R10
+	BEQ skip37
+	AND $4, R10, R11
+	CMP $0, R11
+	BEQ skip38
+	FMOVD 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVD 0(R8), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x0e216901 // fcvtn v1.4h, v8.4s
+	WORD $0x4e2168e1 // fcvtn2 v1.8h, v7.4s
+	FMOVD F1, 0(R9)
+	ADD $8, R9, R9
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip38:
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip39
+	FMOVS 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVS 0(R8), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x0e216901 // fcvtn v1.4h, v8.4s
+	WORD $0x4e2168e1 // fcvtn2 v1.8h, v7.4s
+	FMOVS F1, 0(R9)
+	ADD $4, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip39:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip40
+	MOVHU 0(R5), R10
+	FMOVD R10, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R10
+	FMOVD R10, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	MOVHU 0(R8), R10
+	FMOVD R10, F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x4e21cc04 // fmla v4.4s, v0.4s, v1.4s
+	WORD $0x0e2168a0 // fcvtn v0.4h, v5.4s
+	WORD $0x4e216880 // fcvtn2 v0.8h, v4.4s
+	FMOVD F0, R10
+	MOVH R10, 0(R9)
+	ADD $2, R9, R9
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R8, R8
+
+skip40:
+
+skip37:
+	B end31
+
+skip32:
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip41
+
+loop42:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R5), F4
+	WORD $0x0e217886 // fcvtl v6.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 32(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x6e21dd81 // fmul v1.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
+	FMOVQ 32(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
+	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
+	FMOVQ 48(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e2168c1 // fcvtn2 v1.8h, v6.4s
+	WORD $0x0e2168e4 // fcvtn v4.4h, v7.4s
+	WORD $0x4e216904 // fcvtn2 v4.8h, v8.4s
+	WORD $0x0e216926 // fcvtn v6.4h, v9.4s
+	WORD $0x4e216946 // fcvtn2 v6.8h, v10.4s
+	FMOVQ F2, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F4, 32(R8)
+	FMOVQ F6, 48(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop42
+
+skip41:
+	CMP $8, R9
+	BLT skip43
+
+loop44:
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVQ F2, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop44
+
+skip43:
+	CMP $0, R9
+	BEQ skip45
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip46
+	FMOVD 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVD F2, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip46:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip47
+	FMOVS 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVS F2, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip47:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip48
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVD F1, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip48:
+
+skip45:
+
+end31:
+	B end29
+
+skip30:
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip50
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD bias_base+72(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip51
+
+loop52:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R5), F4
+	WORD $0x0e217886 // fcvtl v6.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 32(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4e22d562 // fadd v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d581 // fadd v1.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVQ 32(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	FMOVQ 48(R7), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e2168c1 // fcvtn2 v1.8h, v6.4s
+	WORD $0x0e2168e4 // fcvtn v4.4h, v7.4s
+	WORD $0x4e216904 // fcvtn2 v4.8h, v8.4s
+	WORD $0x0e216926 // fcvtn v6.4h, v9.4s
+	WORD $0x4e216946 // fcvtn2 v6.8h, v10.4s
+	FMOVQ F2, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F4, 32(R8)
+	FMOVQ F6, 48(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop52
+
+skip51:
+	CMP $8, R9
+	BLT skip53
+
+loop54:
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVQ F2, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop54
+
+skip53:
+	CMP $0, R9
+	BEQ skip55
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip56
+	FMOVD 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVD F2, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip56:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip57
+	FMOVS 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVS F2, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip57:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip58
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVD F1, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip58:
+
+skip55:
+	B end49
+
+skip50:
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	CMP $32, R8
+	BLT skip59
+
+loop60:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R5), F4
+	WORD $0x0e217886 // fcvtl v6.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 32(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	WORD $0x0e216961 // fcvtn v1.4h, v11.4s
+	WORD $0x4e216981 // fcvtn2 v1.8h, v12.4s
+	WORD $0x0e216882 // fcvtn v2.4h, v4.4s
+	WORD $0x4e2168c2 // fcvtn2 v2.8h, v6.4s
+	WORD $0x0e2168e4 // fcvtn v4.4h, v7.4s
+	WORD $0x4e216904 // fcvtn2 v4.8h, v8.4s
+	WORD $0x0e216926 // fcvtn v6.4h, v9.4s
+	WORD $0x4e216946 // fcvtn2 v6.8h, v10.4s
+	FMOVQ F1, 0(R7)
+	FMOVQ F2, 16(R7)
+	FMOVQ F4, 32(R7)
+	FMOVQ F6, 48(R7)
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop60
+
+skip59:
+	CMP $8, R8
+	BLT skip61
+
+loop62:
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e2168c1 // fcvtn2 v1.8h, v6.4s
+	FMOVQ F1, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop62
+
+skip61:
+	CMP $0, R8
+	BEQ skip63
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip64
+	FMOVD 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e2168c1 // fcvtn2 v1.8h, v6.4s
+	FMOVD F1, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip64:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip65
+	FMOVS 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e2168c1 // fcvtn2 v1.8h, v6.4s
+	FMOVS F1, 0(R7)
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip65:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip66
+	MOVHU 0(R5), R8
+	FMOVD R8, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x0e216861 // fcvtn v1.4h, v3.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVD F1, R8
+	MOVH R8, 0(R7)
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip66:
+
+skip63:
+
+end49:
+
+end29:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func RMSNormF16(dst, x, scale []uint16, n int, share, epsilon float64)
+TEXT ·RMSNormF16(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD n+72(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip3
+
+loop4:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 16(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 32(R5), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 48(R5), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
+	WORD $0x4e24cc82 // fmla v2.4s, v4.4s, v4.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
+	WORD $0x4e28cd02 // fmla v2.4s, v8.4s, v8.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop4
+
+skip3:
+	CMP $8, R7
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop6
+
+skip5:
+	CMP $0, R7
+	BEQ skip7
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip8
+	FMOVD 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip8:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip9
+	FMOVS 0(R5), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip9:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip10
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip10:
+
+skip7:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+80(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD epsilon+88(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	MOVD R3, R5
+	FMOVQ 16(R0), F4
+	WORD $0x6ee2e485 // fcmgt v5.2d, v4.2d, v2.2d
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	FMOVQ 32(R0), F6
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
+	BEQ skip11
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V4.B16
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip12
+
+loop13:
+	FMOVQ 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 16(R6), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FMOVQ 32(R6), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	FMOVQ 48(R6), F13
+	WORD $0x0e2179ae // fcvtl v14.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	WORD $0x0e61790f // fcvtl v15.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178f0 // fcvtl v16.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e70d5f1 // fadd v17.2d, v15.2d, v16.2d
+	WORD $0x4e67d512 // fadd v18.2d, v8.2d, v7.2d
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617947 // fcvtl v7.2d, v10.2s
+	WORD $0x4e617948 // fcvtl2 v8.2d, v10.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e61792a // fcvtl v10.2d, v9.2s
+	WORD $0x4e617929 // fcvtl2 v9.2d, v9.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ad4ef // fadd v15.2d, v7.2d, v10.2d
+	WORD $0x4e69d510 // fadd v16.2d, v8.2d, v9.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617987 // fcvtl v7.2d, v12.2s
+	WORD $0x4e617988 // fcvtl2 v8.2d, v12.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617969 // fcvtl v9.2d, v11.2s
+	WORD $0x4e61796a // fcvtl2 v10.2d, v11.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e6179c7 // fcvtl v7.2d, v14.2s
+	WORD $0x4e6179c8 // fcvtl2 v8.2d, v14.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6179a9 // fcvtl v9.2d, v13.2s
+	WORD $0x4e6179aa // fcvtl2 v10.2d, v13.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop13
+
+skip12:
+	CMP $8, R7
+	BLT skip14
+
+loop15:
+	FMOVQ 0(R6), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x0e617909 // fcvtl v9.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178ea // fcvtl v10.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e6ad52b // fadd v11.2d, v9.2d, v10.2d
+	WORD $0x4e67d50c // fadd v12.2d, v8.2d, v7.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop15
+
+skip14:
+	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip17
+	FMOVD 0(R6), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e1 // fcvtl v1.2d, v7.2s
+	WORD $0x4e6178e2 // fcvtl2 v2.2d, v7.4s
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x0e617907 // fcvtl v7.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	ADD $8, R6, R6
+
+skip17:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip18
+	FMOVS 0(R6), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e1 // fcvtl v1.2d, v7.2s
+	WORD $0x4e6178e2 // fcvtl2 v2.2d, v7.4s
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x0e617907 // fcvtl v7.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	ADD $4, R6, R6
+
+skip18:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip19
+	MOVHU 0(R6), R7
+	FMOVD R7, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e0 // fcvtl v0.2d, v7.2s
+	WORD $0x4e6178e1 // fcvtl2 v1.2d, v7.4s
+	WORD $0x4ee5d400 // fsub v0.2d, v0.2d, v5.2d
+	WORD $0x4ee6d421 // fsub v1.2d, v1.2d, v6.2d
+	WORD $0x0e617902 // fcvtl v2.2d, v8.2s
+	WORD $0x4e617907 // fcvtl2 v7.2d, v8.4s
+	WORD $0x4ee5d442 // fsub v2.2d, v2.2d, v5.2d
+	WORD $0x4ee6d4e5 // fsub v5.2d, v7.2d, v6.2d
+	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x4e62cc40 // fmla v0.2d, v2.2d, v2.2d
+	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	ADD $2, R6, R6
+
+skip19:
+
+skip16:
+	WORD $0x4e63d480 // fadd v0.2d, v4.2d, v3.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+80(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD epsilon+88(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ 160(R0), F4
+	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
+	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	FMOVQ 176(R0), F6
+	WORD $0x6ee3e4c7 // fcmgt v7.2d, v6.2d, v3.2d
+	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F0
+	FMOVQ 208(R0), F2
+	WORD $0x6e621c05 // bsl v5.16b, v0.16b, v2.16b
+	WORD $0x6e621c04 // bsl v4.16b, v0.16b, v2.16b
+	WORD $0x6e65dc60 // fmul v0.2d, v3.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x6e65dc03 // fmul v3.2d, v0.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x0e6168a0 // fcvtn v0.2s, v5.2d
+	WORD $0x4e616880 // fcvtn2 v0.4s, v4.2d
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R5), F2
+	WORD $0x0e217844 // fcvtl v4.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 16(R5), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	FMOVQ 32(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e216844 // fcvtn2 v4.8h, v2.4s
+	WORD $0x0e2168c2 // fcvtn v2.4h, v6.4s
+	WORD $0x4e2168a2 // fcvtn2 v2.8h, v5.4s
+	WORD $0x0e216905 // fcvtn v5.4h, v8.4s
+	WORD $0x4e2168e5 // fcvtn2 v5.8h, v7.4s
+	WORD $0x0e216946 // fcvtn v6.4h, v10.4s
+	WORD $0x4e216926 // fcvtn2 v6.8h, v9.4s
+	FMOVQ F4, 0(R6)
+	FMOVQ F2, 16(R6)
+	FMOVQ F5, 32(R6)
+	FMOVQ F6, 48(R6)
+	ADD $64, R6, R6
+	ADD $64, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R5), F2
+	WORD $0x0e217844 // fcvtl v4.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e216844 // fcvtn2 v4.8h, v2.4s
+	FMOVQ F4, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVD 0(R5), F2
+	WORD $0x0e217844 // fcvtl v4.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e216844 // fcvtn2 v4.8h, v2.4s
+	FMOVD F4, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVS 0(R5), F2
+	WORD $0x0e217844 // fcvtl v4.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0x4e216844 // fcvtn2 v4.8h, v2.4s
+	FMOVS F4, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x0e217844 // fcvtl v4.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	WORD $0x0e216882 // fcvtn v2.4h, v4.4s
+	WORD $0x4e216802 // fcvtn2 v2.8h, v0.4s
+	FMOVD F2, R7
+	MOVH R7, 0(R6)
+	ADD $2, R6, R6
+	ADD $2, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F0
+	WORD $0x6ee1f862 // fsqrt v2.2d, v3.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
+	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
+	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	WORD $0x4e040420 // dup v0.4s, v1.s[0]
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip29
+
+loop30:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R5), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	FMOVQ 32(R5), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	FMOVQ 48(R5), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	FMOVQ 0(R7), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVQ 16(R7), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVQ 32(R7), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVQ 48(R7), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	WORD $0x0e216881 // fcvtn v1.4h, v4.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	WORD $0x0e2168c3 // fcvtn v3.4h, v6.4s
+	WORD $0x4e2168a3 // fcvtn2 v3.8h, v5.4s
+	WORD $0x0e216904 // fcvtn v4.4h, v8.4s
+	WORD $0x4e2168e4 // fcvtn2 v4.8h, v7.4s
+	FMOVQ F2, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F3, 32(R8)
+	FMOVQ F4, 48(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop30
+
+skip29:
+	CMP $8, R9
+	BLT skip31
+
+loop32:
+	FMOVQ 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 0(R7), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVQ F2, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop32
+
+skip31:
+	CMP $0, R9
+	BEQ skip33
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip34
+	FMOVD 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVD 0(R7), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVD F2, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip34:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip35
+	FMOVS 0(R5), F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVS 0(R7), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x4e216822 // fcvtn2 v2.8h, v1.4s
+	FMOVS F2, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip35:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip36
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x0e217822 // fcvtl v2.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x0e217823 // fcvtl v3.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVD F1, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip36:
+
+skip33:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func LayerNormBF16(dst, x, scale, bias []uint16, n int, share, epsilon float64)
+TEXT ·LayerNormBF16(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	MOVD n+96(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip3
+
+loop4:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R5), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 32(R5), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 48(R5), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e27d4ac // fadd v12.4s, v5.4s, v7.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e2bd52e // fadd v14.4s, v9.4s, v11.4s
+	WORD $0x4e2ad50f // fadd v15.4s, v8.4s, v10.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x0e61798d // fcvtl v13.2d, v12.2s
+	WORD $0x4e61798c // fcvtl2 v12.2d, v12.4s
+	WORD $0x4e6dd421 // fadd v1.2d, v1.2d, v13.2d
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	WORD $0x4e2bcd65 // fmla v5.4s, v11.4s, v11.4s
+	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop4
+
+skip3:
+	CMP $8, R7
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop6
+
+skip5:
+	CMP $0, R7
+	BEQ skip7
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip8
+	FMOVD 0(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip8:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip9
+	FMOVS 0(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip9:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip10
+	MOVHU 0(R5), R7
+	FMOVD R7, F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24d4a6 // fadd v6.4s, v5.4s, v4.4s
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4e6178c6 // fcvtl2 v6.2d, v6.4s
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip10:
+
+skip7:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+104(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc04 // fmul v4.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x4e62d461 // fadd v1.2d, v3.2d, v2.2d
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVD share+104(FP), F2
+	WORD $0x4e080442 // dup v2.2d, v2.d[0]
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	VMOV V3.B16, V2.B16
+	VMOV V1.B16, V5.B16
+	WORD $0x4ee4cc82 // fmls v2.2d, v4.2d, v4.2d
+	WORD $0x4ee0cc05 // fmls v5.2d, v0.2d, v0.2d
+	FMOVD epsilon+112(FP), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4e66d447 // fadd v7.2d, v2.2d, v6.2d
+	WORD $0x4e66d4a6 // fadd v6.2d, v5.2d, v6.2d
+	MOVD R3, R5
+	FMOVQ 0(R0), F8
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6ee2e462 // fcmgt v2.2d, v3.2d, v2.2d
+	WORD $0x6ee5e425 // fcmgt v5.2d, v1.2d, v5.2d
+	FMOVQ 16(R0), F8
+	WORD $0x6ee3e509 // fcmgt v9.2d, v8.2d, v3.2d
+	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
+	FMOVQ 32(R0), F10
+	WORD $0x6eeae463 // fcmgt v3.2d, v3.2d, v10.2d
+	WORD $0x6eeae421 // fcmgt v1.2d, v1.2d, v10.2d
+	WORD $0x4ea31d23 // orr v3.16b, v9.16b, v3.16b
+	WORD $0x4ea11d01 // orr v1.16b, v8.16b, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R6
+	CMP $0, R6
+	BEQ skip11
+	MOVHU 0(R3), R6
+	FMOVD R6, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V4.B16
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip12
+
+loop13:
+	FMOVQ 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 16(R6), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVQ 32(R6), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	FMOVQ 48(R6), F13
+	WORD $0x2f10a5ae // uxtl v14.4s, v13.4h
+	WORD $0x6f10a5ad // uxtl2 v13.4s, v13.8h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x0e61790f // fcvtl v15.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178f0 // fcvtl v16.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e70d5f1 // fadd v17.2d, v15.2d, v16.2d
+	WORD $0x4e67d512 // fadd v18.2d, v8.2d, v7.2d
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617947 // fcvtl v7.2d, v10.2s
+	WORD $0x4e617948 // fcvtl2 v8.2d, v10.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e61792a // fcvtl v10.2d, v9.2s
+	WORD $0x4e617929 // fcvtl2 v9.2d, v9.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ad4ef // fadd v15.2d, v7.2d, v10.2d
+	WORD $0x4e69d510 // fadd v16.2d, v8.2d, v9.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617987 // fcvtl v7.2d, v12.2s
+	WORD $0x4e617988 // fcvtl2 v8.2d, v12.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617969 // fcvtl v9.2d, v11.2s
+	WORD $0x4e61796a // fcvtl2 v10.2d, v11.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e6179c7 // fcvtl v7.2d, v14.2s
+	WORD $0x4e6179c8 // fcvtl2 v8.2d, v14.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6179a9 // fcvtl v9.2d, v13.2s
+	WORD $0x4e6179aa // fcvtl2 v10.2d, v13.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop13
+
+skip12:
+	CMP $8, R7
+	BLT skip14
+
+loop15:
+	FMOVQ 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e617909 // fcvtl v9.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178ea // fcvtl v10.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e6ad52b // fadd v11.2d, v9.2d, v10.2d
+	WORD $0x4e67d50c // fadd v12.2d, v8.2d, v7.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop15
+
+skip14:
+	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip17
+	FMOVD 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FLDPQ 64(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $8, R6, R6
+
+skip17:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip18
+	FMOVS 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $4, R6, R6
+
+skip18:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip19
+	MOVHU 0(R6), R7
+	FMOVD R7, F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FLDPQ 128(R0), (F9, F10)
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e601cea // bsl v10.16b, v7.16b, v0.16b
+	WORD $0x0e617927 // fcvtl v7.2d, v9.2s
+	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617949 // fcvtl v9.2d, v10.2s
+	WORD $0x4e61794a // fcvtl2 v10.2d, v10.4s
+	WORD $0x4ee5d525 // fsub v5.2d, v9.2d, v5.2d
+	WORD $0x4ee6d546 // fsub v6.2d, v10.2d, v6.2d
+	WORD $0x4e65d4e9 // fadd v9.2d, v7.2d, v5.2d
+	WORD $0x4e66d50a // fadd v10.2d, v8.2d, v6.2d
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e65cca7 // fmla v7.2d, v5.2d, v5.2d
+	WORD $0x4e66ccc8 // fmla v8.2d, v6.2d, v6.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $2, R6, R6
+
+skip19:
+
+skip16:
+	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVD share+104(FP), F2
+	WORD $0x4e080442 // dup v2.2d, v2.d[0]
+	WORD $0x6e62dc25 // fmul v5.2d, v1.2d, v2.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x4e63d482 // fadd v2.2d, v4.2d, v3.2d
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVD share+104(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x6e63dc48 // fmul v8.2d, v2.2d, v3.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e63d4a4 // fadd v4.2d, v5.2d, v3.2d
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x4ee5cca8 // fmls v8.2d, v5.2d, v5.2d
+	WORD $0x4ee1cc22 // fmls v2.2d, v1.2d, v1.2d
+	FMOVD epsilon+112(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d507 // fadd v7.2d, v8.2d, v1.2d
+	WORD $0x4e61d446 // fadd v6.2d, v2.2d, v1.2d
+	FMOVQ 160(R0), F1
+	WORD $0x6ee1e503 // fcmgt v3.2d, v8.2d, v1.2d
+	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee5e508 // fcmgt v8.2d, v8.2d, v5.2d
+	WORD $0x6ee5e442 // fcmgt v2.2d, v2.2d, v5.2d
+	FMOVQ 176(R0), F5
+	WORD $0x6ee7e4a9 // fcmgt v9.2d, v5.2d, v7.2d
+	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4ea81c65 // orr v5.16b, v3.16b, v8.16b
+	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
+	FMOVD F2, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F5
+	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
+	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
+	WORD $0x6e63dce2 // fmul v2.2d, v7.2d, v3.2d
+	WORD $0x6e61dcc5 // fmul v5.2d, v6.2d, v1.2d
+	WORD $0x6e63dc47 // fmul v7.2d, v2.2d, v3.2d
+	WORD $0x6e61dca6 // fmul v6.2d, v5.2d, v1.2d
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x0e616862 // fcvtn v2.2s, v3.2d
+	WORD $0x4e616822 // fcvtn2 v2.4s, v1.2d
+	WORD $0x4e040441 // dup v1.4s, v2.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 16(R5), F5
+	WORD $0x2f10a4a8 // uxtl v8.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVQ 32(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVQ 48(R5), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	FMOVQ 240(R0), F13
+	WORD $0x4ead846e // add v14.4s, v3.4s, v13.4s
+	WORD $0x4ead844f // add v15.4s, v2.4s, v13.4s
+	WORD $0x4f2f5470 // shl v16.4s, v3.4s, #15
+	WORD $0x4f2f5451 // shl v17.4s, v2.4s, #15
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x6f210631 // ushr v17.4s, v17.4s, #31
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F16
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x4ea31dc3 // orr v3.16b, v14.16b, v3.16b
+	WORD $0x4ea21de2 // orr v2.16b, v15.16b, v2.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4ead850e // add v14.4s, v8.4s, v13.4s
+	WORD $0x4ead84af // add v15.4s, v5.4s, v13.4s
+	WORD $0x4f2f5510 // shl v16.4s, v8.4s, #15
+	WORD $0x4f2f54b1 // shl v17.4s, v5.4s, #15
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x6f210631 // ushr v17.4s, v17.4s, #31
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 64(R0), F16
+	WORD $0x6e301d08 // eor v8.16b, v8.16b, v16.16b
+	WORD $0x6e301ca5 // eor v5.16b, v5.16b, v16.16b
+	WORD $0x4ea81dc8 // orr v8.16b, v14.16b, v8.16b
+	WORD $0x4ea51de5 // orr v5.16b, v15.16b, v5.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ead854e // add v14.4s, v10.4s, v13.4s
+	WORD $0x4ead852f // add v15.4s, v9.4s, v13.4s
+	WORD $0x4f2f5550 // shl v16.4s, v10.4s, #15
+	WORD $0x4f2f5531 // shl v17.4s, v9.4s, #15
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x6f210631 // ushr v17.4s, v17.4s, #31
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	FMOVQ 64(R0), F16
+	WORD $0x6e301d4a // eor v10.16b, v10.16b, v16.16b
+	WORD $0x6e301d29 // eor v9.16b, v9.16b, v16.16b
+	WORD $0x4eaa1dca // orr v10.16b, v14.16b, v10.16b
+	WORD $0x4ea91de9 // orr v9.16b, v15.16b, v9.16b
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x4ead858e // add v14.4s, v12.4s, v13.4s
+	WORD $0x4ead856d // add v13.4s, v11.4s, v13.4s
+	WORD $0x4f2f558f // shl v15.4s, v12.4s, #15
+	WORD $0x4f2f5570 // shl v16.4s, v11.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
+	WORD $0x4e2ce58c // fcmeq v12.4s, v12.4s, v12.4s
+	WORD $0x4e2be56b // fcmeq v11.4s, v11.4s, v11.4s
+	FMOVQ 64(R0), F15
+	WORD $0x6e2f1d8c // eor v12.16b, v12.16b, v15.16b
+	WORD $0x6e2f1d6b // eor v11.16b, v11.16b, v15.16b
+	WORD $0x4eac1dcc // orr v12.16b, v14.16b, v12.16b
+	WORD $0x4eab1dab // orr v11.16b, v13.16b, v11.16b
+	WORD $0x6f30058c // ushr v12.4s, v12.4s, #16
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x4e421862 // uzp1 v2.8h, v3.8h, v2.8h
+	WORD $0x4e451903 // uzp1 v3.8h, v8.8h, v5.8h
+	WORD $0x4e491945 // uzp1 v5.8h, v10.8h, v9.8h
+	WORD $0x4e4b1988 // uzp1 v8.8h, v12.8h, v11.8h
+	FSTPQ (F2, F3), 0(R6)
+	FSTPQ (F5, F8), 32(R6)
+	ADD $64, R6, R6
+	ADD $64, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58468 // add v8.4s, v3.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5469 // shl v9.4s, v3.4s, #15
+	WORD $0x4f2f544a // shl v10.4s, v2.4s, #15
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F9
+	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421862 // uzp1 v2.8h, v3.8h, v2.8h
+	FMOVQ F2, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVD 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58468 // add v8.4s, v3.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5469 // shl v9.4s, v3.4s, #15
+	WORD $0x4f2f544a // shl v10.4s, v2.4s, #15
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F9
+	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421862 // uzp1 v2.8h, v3.8h, v2.8h
+	FMOVD F2, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVS 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58468 // add v8.4s, v3.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5469 // shl v9.4s, v3.4s, #15
+	WORD $0x4f2f544a // shl v10.4s, v2.4s, #15
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F9
+	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421862 // uzp1 v2.8h, v3.8h, v2.8h
+	FMOVS F2, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ 240(R0), F2
+	WORD $0x4ea28465 // add v5.4s, v3.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5468 // shl v8.4s, v3.4s, #15
+	WORD $0x4f2f5429 // shl v9.4s, v1.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F8
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, R7
+	MOVH R7, 0(R6)
+	ADD $2, R6, R6
+	ADD $2, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F1
+	WORD $0x6ee1f8e2 // fsqrt v2.2d, v7.2d
+	WORD $0x6ee1f8c3 // fsqrt v3.2d, v6.2d
+	WORD $0x6e62fc22 // fdiv v2.2d, v1.2d, v2.2d
+	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
+	WORD $0x0e616883 // fcvtn v3.2s, v4.2d
+	WORD $0x4e616803 // fcvtn2 v3.4s, v0.2d
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e616845 // fcvtn v5.2s, v2.2d
+	WORD $0x4e616825 // fcvtn2 v5.4s, v1.2d
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e617866 // fcvtl v6.2d, v3.2s
+	WORD $0x4e617867 // fcvtl2 v7.2d, v3.4s
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee0d4e0 // fsub v0.2d, v7.2d, v0.2d
+	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	WORD $0x4e040420 // dup v0.4s, v1.s[0]
+	MOVD scale_len+56(FP), R6
+	CMP $0, R6
+	BEQ skip30
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip32
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD bias_base+72(FP), R8
+	MOVD R2, R9
+	MOVD R1, R10
+	CMP $32, R10
+	BLT skip33
+
+loop34:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R5), F4
+	WORD $0x2f10a486 // uxtl v6.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 32(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 0(R8), F13
+	WORD $0x2f10a5ae // uxtl v14.4s, v13.4h
+	WORD $0x6f10a5ad // uxtl2 v13.4s, v13.8h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
+	WORD $0x4e21cd8d // fmla v13.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R8), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e21cccb // fmla v11.4s, v6.4s, v1.4s
+	FMOVQ 32(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 32(R8), F4
+	WORD $0x2f10a486 // uxtl v6.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e21cd04 // fmla v4.4s, v8.4s, v1.4s
+	FMOVQ 48(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 48(R8), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e21cd47 // fmla v7.4s, v10.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea185c2 // add v2.4s, v14.4s, v1.4s
+	WORD $0x4ea185a9 // add v9.4s, v13.4s, v1.4s
+	WORD $0x4f2f55ca // shl v10.4s, v14.4s, #15
+	WORD $0x4f2f55af // shl v15.4s, v13.4s, #15
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eaf8529 // add v9.4s, v9.4s, v15.4s
+	WORD $0x4e2ee5ca // fcmeq v10.4s, v14.4s, v14.4s
+	WORD $0x4e2de5ad // fcmeq v13.4s, v13.4s, v13.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1d4a // eor v10.16b, v10.16b, v14.16b
+	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
+	WORD $0x4eaa1c42 // orr v2.16b, v2.16b, v10.16b
+	WORD $0x4ead1d29 // orr v9.16b, v9.16b, v13.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x4ea1858a // add v10.4s, v12.4s, v1.4s
+	WORD $0x4ea1856d // add v13.4s, v11.4s, v1.4s
+	WORD $0x4f2f558e // shl v14.4s, v12.4s, #15
+	WORD $0x4f2f556f // shl v15.4s, v11.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e2ce58c // fcmeq v12.4s, v12.4s, v12.4s
+	WORD $0x4e2be56b // fcmeq v11.4s, v11.4s, v11.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1d8c // eor v12.16b, v12.16b, v14.16b
+	WORD $0x6e2e1d6b // eor v11.16b, v11.16b, v14.16b
+	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
+	WORD $0x4eab1dab // orr v11.16b, v13.16b, v11.16b
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x4ea184cc // add v12.4s, v6.4s, v1.4s
+	WORD $0x4ea1848d // add v13.4s, v4.4s, v1.4s
+	WORD $0x4f2f54ce // shl v14.4s, v6.4s, #15
+	WORD $0x4f2f548f // shl v15.4s, v4.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x4ea61d86 // orr v6.16b, v12.16b, v6.16b
+	WORD $0x4ea41da4 // orr v4.16b, v13.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea1850c // add v12.4s, v8.4s, v1.4s
+	WORD $0x4ea184e1 // add v1.4s, v7.4s, v1.4s
+	WORD $0x4f2f550d // shl v13.4s, v8.4s, #15
+	WORD $0x4f2f54ee // shl v14.4s, v7.4s, #15
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
+	WORD $0x4eae8421 // add v1.4s, v1.4s, v14.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F13
+	WORD $0x6e2d1d08 // eor v8.16b, v8.16b, v13.16b
+	WORD $0x6e2d1ce7 // eor v7.16b, v7.16b, v13.16b
+	WORD $0x4ea81d88 // orr v8.16b, v12.16b, v8.16b
+	WORD $0x4ea71c21 // orr v1.16b, v1.16b, v7.16b
+	WORD $0x6f300507 // ushr v7.4s, v8.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e491842 // uzp1 v2.8h, v2.8h, v9.8h
+	WORD $0x4e4b1948 // uzp1 v8.8h, v10.8h, v11.8h
+	WORD $0x4e4418c4 // uzp1 v4.8h, v6.8h, v4.8h
+	WORD $0x4e4118e1 // uzp1 v1.8h, v7.8h, v1.8h
+	FSTPQ (F2, F8), 0(R9)
+	FSTPQ (F4, F1), 32(R9)
+	ADD $64, R9, R9
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop34
+
+skip33:
+	CMP $8, R10
+	BLT skip35
+
+loop36:
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 0(R8), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18502 // add v2.4s, v8.4s, v1.4s
+	WORD $0x4ea184e1 // add v1.4s, v7.4s, v1.4s
+	WORD $0x4f2f5504 // shl v4.4s, v8.4s, #15
+	WORD $0x4f2f54e6 // shl v6.4s, v7.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4e28e504 // fcmeq v4.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e6 // fcmeq v6.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVQ F1, 0(R9)
+	ADD $16, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $8, R10, R10
+	CMP $8, R10
+	BGE loop36
+
+skip35:
+	CMP $0, R10
+	BEQ skip37
+	AND $4, R10, R11
+	CMP $0, R11
+	BEQ skip38
+	FMOVD 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVD 0(R8), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18502 // add v2.4s, v8.4s, v1.4s
+	WORD $0x4ea184e1 // add v1.4s, v7.4s, v1.4s
+	WORD $0x4f2f5504 // shl v4.4s, v8.4s, #15
+	WORD $0x4f2f54e6 // shl v6.4s, v7.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4e28e504 // fcmeq v4.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e6 // fcmeq v6.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, 0(R9)
+	ADD $8, R9, R9
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip38:
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip39
+	FMOVS 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVS 0(R8), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18502 // add v2.4s, v8.4s, v1.4s
+	WORD $0x4ea184e1 // add v1.4s, v7.4s, v1.4s
+	WORD $0x4f2f5504 // shl v4.4s, v8.4s, #15
+	WORD $0x4f2f54e6 // shl v6.4s, v7.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4e28e504 // fcmeq v4.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e6 // fcmeq v6.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVS F1, 0(R9)
+	ADD $4, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip39:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip40
+	MOVHU 0(R5), R10
+	FMOVD R10, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R10
+	FMOVD R10, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	MOVHU 0(R8), R10
+	FMOVD R10, F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x4e21cc04 // fmla v4.4s, v0.4s, v1.4s
+	FMOVQ 240(R0), F0
+	WORD $0x4ea084a1 // add v1.4s, v5.4s, v0.4s
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0x4f2f54a2 // shl v2.4s, v5.4s, #15
+	WORD $0x4f2f5483 // shl v3.4s, v4.4s, #15
+	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
+	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x4e25e4a2 // fcmeq v2.4s, v5.4s, v5.4s
+	WORD $0x4e24e483 // fcmeq v3.4s, v4.4s, v4.4s
+	FMOVQ 64(R0), F4
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R10
+	MOVH R10, 0(R9)
+	ADD $2, R9, R9
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R8, R8
+
+skip40:
+
+skip37:
+	B end31
+
+skip32:
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip41
+
+loop42:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R5), F4
+	WORD $0x2f10a486 // uxtl v6.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 32(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x6e21dd81 // fmul v1.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
+	FMOVQ 32(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
+	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
+	FMOVQ 48(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVQ 240(R0), F11
+	WORD $0x4eab844c // add v12.4s, v2.4s, v11.4s
+	WORD $0x4eab842d // add v13.4s, v1.4s, v11.4s
+	WORD $0x4f2f544e // shl v14.4s, v2.4s, #15
+	WORD $0x4f2f542f // shl v15.4s, v1.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x6e2e1c21 // eor v1.16b, v1.16b, v14.16b
+	WORD $0x4ea21d82 // orr v2.16b, v12.16b, v2.16b
+	WORD $0x4ea11da1 // orr v1.16b, v13.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4eab848c // add v12.4s, v4.4s, v11.4s
+	WORD $0x4eab84cd // add v13.4s, v6.4s, v11.4s
+	WORD $0x4f2f548e // shl v14.4s, v4.4s, #15
+	WORD $0x4f2f54cf // shl v15.4s, v6.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x4ea41d84 // orr v4.16b, v12.16b, v4.16b
+	WORD $0x4ea61da6 // orr v6.16b, v13.16b, v6.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x4eab84ec // add v12.4s, v7.4s, v11.4s
+	WORD $0x4eab850d // add v13.4s, v8.4s, v11.4s
+	WORD $0x4f2f54ee // shl v14.4s, v7.4s, #15
+	WORD $0x4f2f550f // shl v15.4s, v8.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1ce7 // eor v7.16b, v7.16b, v14.16b
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x4ea71d87 // orr v7.16b, v12.16b, v7.16b
+	WORD $0x4ea81da8 // orr v8.16b, v13.16b, v8.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eab854b // add v11.4s, v10.4s, v11.4s
+	WORD $0x4f2f552d // shl v13.4s, v9.4s, #15
+	WORD $0x4f2f554e // shl v14.4s, v10.4s, #15
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
+	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	FMOVQ 64(R0), F13
+	WORD $0x6e2d1d29 // eor v9.16b, v9.16b, v13.16b
+	WORD $0x6e2d1d4a // eor v10.16b, v10.16b, v13.16b
+	WORD $0x4ea91d89 // orr v9.16b, v12.16b, v9.16b
+	WORD $0x4eaa1d6a // orr v10.16b, v11.16b, v10.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	WORD $0x4e461882 // uzp1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e4818e4 // uzp1 v4.8h, v7.8h, v8.8h
+	WORD $0x4e4a1926 // uzp1 v6.8h, v9.8h, v10.8h
+	FSTPQ (F1, F2), 0(R8)
+	FSTPQ (F4, F6), 32(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop42
+
+skip41:
+	CMP $8, R9
+	BLT skip43
+
+loop44:
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVQ F1, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop44
+
+skip43:
+	CMP $0, R9
+	BEQ skip45
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip46
+	FMOVD 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip46:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip47
+	FMOVS 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVS F1, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip47:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip48
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18443 // add v3.4s, v2.4s, v1.4s
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4f2f5444 // shl v4.4s, v2.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 64(R0), F4
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6f300441 // ushr v1.4s, v2.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip48:
+
+skip45:
+
+end31:
+	B end29
+
+skip30:
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip50
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD bias_base+72(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip51
+
+loop52:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R5), F4
+	WORD $0x2f10a486 // uxtl v6.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 32(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e22d562 // fadd v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d581 // fadd v1.4s, v12.4s, v1.4s
+	FMOVQ 16(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVQ 32(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	FMOVQ 48(R7), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	FMOVQ 240(R0), F11
+	WORD $0x4eab844c // add v12.4s, v2.4s, v11.4s
+	WORD $0x4eab842d // add v13.4s, v1.4s, v11.4s
+	WORD $0x4f2f544e // shl v14.4s, v2.4s, #15
+	WORD $0x4f2f542f // shl v15.4s, v1.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x6e2e1c21 // eor v1.16b, v1.16b, v14.16b
+	WORD $0x4ea21d82 // orr v2.16b, v12.16b, v2.16b
+	WORD $0x4ea11da1 // orr v1.16b, v13.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4eab848c // add v12.4s, v4.4s, v11.4s
+	WORD $0x4eab84cd // add v13.4s, v6.4s, v11.4s
+	WORD $0x4f2f548e // shl v14.4s, v4.4s, #15
+	WORD $0x4f2f54cf // shl v15.4s, v6.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x4ea41d84 // orr v4.16b, v12.16b, v4.16b
+	WORD $0x4ea61da6 // orr v6.16b, v13.16b, v6.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x4eab84ec // add v12.4s, v7.4s, v11.4s
+	WORD $0x4eab850d // add v13.4s, v8.4s, v11.4s
+	WORD $0x4f2f54ee // shl v14.4s, v7.4s, #15
+	WORD $0x4f2f550f // shl v15.4s, v8.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1ce7 // eor v7.16b, v7.16b, v14.16b
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x4ea71d87 // orr v7.16b, v12.16b, v7.16b
+	WORD $0x4ea81da8 // orr v8.16b, v13.16b, v8.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eab854b // add v11.4s, v10.4s, v11.4s
+	WORD $0x4f2f552d // shl v13.4s, v9.4s, #15
+	WORD $0x4f2f554e // shl v14.4s, v10.4s, #15
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
+	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	FMOVQ 64(R0), F13
+	WORD $0x6e2d1d29 // eor v9.16b, v9.16b, v13.16b
+	WORD $0x6e2d1d4a // eor v10.16b, v10.16b, v13.16b
+	WORD $0x4ea91d89 // orr v9.16b, v12.16b, v9.16b
+	WORD $0x4eaa1d6a // orr v10.16b, v11.16b, v10.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	WORD $0x4e461882 // uzp1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e4818e4 // uzp1 v4.8h, v7.8h, v8.8h
+	WORD $0x4e4a1926 // uzp1 v6.8h, v9.8h, v10.8h
+	FSTPQ (F1, F2), 0(R8)
+	FSTPQ (F4, F6), 32(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop52
+
+skip51:
+	CMP $8, R9
+	BLT skip53
+
+loop54:
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVQ F1, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop54
+
+skip53:
+	CMP $0, R9
+	BEQ skip55
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip56
+	FMOVD 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVD 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip56:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip57
+	FMOVS 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4ea48446 // add v6.4s, v2.4s, v4.4s
+	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVS F1, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip57:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip58
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18443 // add v3.4s, v2.4s, v1.4s
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4f2f5444 // shl v4.4s, v2.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 64(R0), F4
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6f300441 // ushr v1.4s, v2.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip58:
+
+skip55:
+	B end49
+
+skip50:
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	CMP $32, R8
+	BLT skip59
+
+loop60:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R5), F4
+	WORD $0x2f10a486 // uxtl v6.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 32(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc4b // fmla v11.4s, v2.4s, v5.4s
+	WORD $0x4e25cc2c // fmla v12.4s, v1.4s, v5.4s
+	WORD $0x4ea3d4c1 // fsub v1.4s, v6.4s, v3.4s
+	WORD $0x4ea3d482 // fsub v2.4s, v4.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d501 // fsub v1.4s, v8.4s, v3.4s
+	WORD $0x4ea3d4e2 // fsub v2.4s, v7.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d541 // fsub v1.4s, v10.4s, v3.4s
+	WORD $0x4ea3d522 // fsub v2.4s, v9.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18562 // add v2.4s, v11.4s, v1.4s
+	WORD $0x4ea1858d // add v13.4s, v12.4s, v1.4s
+	WORD $0x4f2f556e // shl v14.4s, v11.4s, #15
+	WORD $0x4f2f558f // shl v15.4s, v12.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e2be56b // fcmeq v11.4s, v11.4s, v11.4s
+	WORD $0x4e2ce58c // fcmeq v12.4s, v12.4s, v12.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1d6b // eor v11.16b, v11.16b, v14.16b
+	WORD $0x6e2e1d8c // eor v12.16b, v12.16b, v14.16b
+	WORD $0x4eab1c42 // orr v2.16b, v2.16b, v11.16b
+	WORD $0x4eac1dab // orr v11.16b, v13.16b, v12.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x4ea1848c // add v12.4s, v4.4s, v1.4s
+	WORD $0x4ea184cd // add v13.4s, v6.4s, v1.4s
+	WORD $0x4f2f548e // shl v14.4s, v4.4s, #15
+	WORD $0x4f2f54cf // shl v15.4s, v6.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x4ea41d84 // orr v4.16b, v12.16b, v4.16b
+	WORD $0x4ea61da6 // orr v6.16b, v13.16b, v6.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x4ea184ec // add v12.4s, v7.4s, v1.4s
+	WORD $0x4ea1850d // add v13.4s, v8.4s, v1.4s
+	WORD $0x4f2f54ee // shl v14.4s, v7.4s, #15
+	WORD $0x4f2f550f // shl v15.4s, v8.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1ce7 // eor v7.16b, v7.16b, v14.16b
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x4ea71d87 // orr v7.16b, v12.16b, v7.16b
+	WORD $0x4ea81da8 // orr v8.16b, v13.16b, v8.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4ea1852c // add v12.4s, v9.4s, v1.4s
+	WORD $0x4ea18541 // add v1.4s, v10.4s, v1.4s
+	WORD $0x4f2f552d // shl v13.4s, v9.4s, #15
+	WORD $0x4f2f554e // shl v14.4s, v10.4s, #15
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
+	WORD $0x4eae8421 // add v1.4s, v1.4s, v14.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	FMOVQ 64(R0), F13
+	WORD $0x6e2d1d29 // eor v9.16b, v9.16b, v13.16b
+	WORD $0x6e2d1d4a // eor v10.16b, v10.16b, v13.16b
+	WORD $0x4ea91d89 // orr v9.16b, v12.16b, v9.16b
+	WORD $0x4eaa1c21 // orr v1.16b, v1.16b, v10.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e4b1842 // uzp1 v2.8h, v2.8h, v11.8h
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
+	WORD $0x4e4818e6 // uzp1 v6.8h, v7.8h, v8.8h
+	WORD $0x4e411921 // uzp1 v1.8h, v9.8h, v1.8h
+	FSTPQ (F2, F4), 0(R7)
+	FSTPQ (F6, F1), 32(R7)
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop60
+
+skip59:
+	CMP $8, R8
+	BLT skip61
+
+loop62:
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18482 // add v2.4s, v4.4s, v1.4s
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f54c8 // shl v8.4s, v6.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVQ F1, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop62
+
+skip61:
+	CMP $0, R8
+	BEQ skip63
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip64
+	FMOVD 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18482 // add v2.4s, v4.4s, v1.4s
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f54c8 // shl v8.4s, v6.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip64:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip65
+	FMOVS 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18482 // add v2.4s, v4.4s, v1.4s
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f54c8 // shl v8.4s, v6.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVS F1, 0(R7)
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip65:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip66
+	MOVHU 0(R5), R8
+	FMOVD R8, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18462 // add v2.4s, v3.4s, v1.4s
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4f2f5464 // shl v4.4s, v3.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 64(R0), F4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6f300441 // ushr v1.4s, v2.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R8
+	MOVH R8, 0(R7)
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip66:
+
+skip63:
+
+end49:
+
+end29:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func RMSNormBF16(dst, x, scale []uint16, n int, share, epsilon float64)
+TEXT ·RMSNormBF16(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD n+72(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip3
+
+loop4:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 16(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 32(R5), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 48(R5), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
+	WORD $0x4e24cc82 // fmla v2.4s, v4.4s, v4.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
+	WORD $0x4e28cd02 // fmla v2.4s, v8.4s, v8.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop4
+
+skip3:
+	CMP $8, R7
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop6
+
+skip5:
+	CMP $0, R7
+	BEQ skip7
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip8
+	FMOVD 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip8:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip9
+	FMOVS 0(R5), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip9:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip10
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip10:
+
+skip7:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+80(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD epsilon+88(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	MOVD R3, R5
+	FMOVQ 16(R0), F4
+	WORD $0x6ee2e485 // fcmgt v5.2d, v4.2d, v2.2d
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	FMOVQ 32(R0), F6
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
+	BEQ skip11
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V4.B16
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip12
+
+loop13:
+	FMOVQ 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 16(R6), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVQ 32(R6), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	FMOVQ 48(R6), F13
+	WORD $0x2f10a5ae // uxtl v14.4s, v13.4h
+	WORD $0x6f10a5ad // uxtl2 v13.4s, v13.8h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x0e61790f // fcvtl v15.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178f0 // fcvtl v16.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e70d5f1 // fadd v17.2d, v15.2d, v16.2d
+	WORD $0x4e67d512 // fadd v18.2d, v8.2d, v7.2d
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617947 // fcvtl v7.2d, v10.2s
+	WORD $0x4e617948 // fcvtl2 v8.2d, v10.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e61792a // fcvtl v10.2d, v9.2s
+	WORD $0x4e617929 // fcvtl2 v9.2d, v9.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ad4ef // fadd v15.2d, v7.2d, v10.2d
+	WORD $0x4e69d510 // fadd v16.2d, v8.2d, v9.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e617987 // fcvtl v7.2d, v12.2s
+	WORD $0x4e617988 // fcvtl2 v8.2d, v12.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e617969 // fcvtl v9.2d, v11.2s
+	WORD $0x4e61796a // fcvtl2 v10.2d, v11.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x0e6179c7 // fcvtl v7.2d, v14.2s
+	WORD $0x4e6179c8 // fcvtl2 v8.2d, v14.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6179a9 // fcvtl v9.2d, v13.2s
+	WORD $0x4e6179aa // fcvtl2 v10.2d, v13.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e69d4eb // fadd v11.2d, v7.2d, v9.2d
+	WORD $0x4e6ad50c // fadd v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop13
+
+skip12:
+	CMP $8, R7
+	BLT skip14
+
+loop15:
+	FMOVQ 0(R6), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e617909 // fcvtl v9.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x0e6178ea // fcvtl v10.2d, v7.2s
+	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e6ad52b // fadd v11.2d, v9.2d, v10.2d
+	WORD $0x4e67d50c // fadd v12.2d, v8.2d, v7.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x4e67cce8 // fmla v8.2d, v7.2d, v7.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop15
+
+skip14:
+	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip17
+	FMOVD 0(R6), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e1 // fcvtl v1.2d, v7.2s
+	WORD $0x4e6178e2 // fcvtl2 v2.2d, v7.4s
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x0e617907 // fcvtl v7.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	ADD $8, R6, R6
+
+skip17:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip18
+	FMOVS 0(R6), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e1 // fcvtl v1.2d, v7.2s
+	WORD $0x4e6178e2 // fcvtl2 v2.2d, v7.4s
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x0e617907 // fcvtl v7.2d, v8.2s
+	WORD $0x4e617908 // fcvtl2 v8.2d, v8.4s
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	ADD $4, R6, R6
+
+skip18:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip19
+	MOVHU 0(R6), R7
+	FMOVD R7, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6e601c47 // bsl v7.16b, v2.16b, v0.16b
+	WORD $0x6e601c28 // bsl v8.16b, v1.16b, v0.16b
+	WORD $0x0e6178e0 // fcvtl v0.2d, v7.2s
+	WORD $0x4e6178e1 // fcvtl2 v1.2d, v7.4s
+	WORD $0x4ee5d400 // fsub v0.2d, v0.2d, v5.2d
+	WORD $0x4ee6d421 // fsub v1.2d, v1.2d, v6.2d
+	WORD $0x0e617902 // fcvtl v2.2d, v8.2s
+	WORD $0x4e617907 // fcvtl2 v7.2d, v8.4s
+	WORD $0x4ee5d442 // fsub v2.2d, v2.2d, v5.2d
+	WORD $0x4ee6d4e5 // fsub v5.2d, v7.2d, v6.2d
+	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
+	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
+	WORD $0x4e62cc40 // fmla v0.2d, v2.2d, v2.2d
+	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	ADD $2, R6, R6
+
+skip19:
+
+skip16:
+	WORD $0x4e63d480 // fadd v0.2d, v4.2d, v3.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD share+80(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD epsilon+88(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ 160(R0), F4
+	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
+	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	FMOVQ 176(R0), F6
+	WORD $0x6ee3e4c7 // fcmgt v7.2d, v6.2d, v3.2d
+	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F0
+	FMOVQ 208(R0), F2
+	WORD $0x6e621c05 // bsl v5.16b, v0.16b, v2.16b
+	WORD $0x6e621c04 // bsl v4.16b, v0.16b, v2.16b
+	WORD $0x6e65dc60 // fmul v0.2d, v3.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x6e65dc03 // fmul v3.2d, v0.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x0e6168a0 // fcvtn v0.2s, v5.2d
+	WORD $0x4e616880 // fcvtn2 v0.4s, v4.2d
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a444 // uxtl v4.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 16(R5), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVQ 32(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	FMOVQ 240(R0), F11
+	WORD $0x4eab848c // add v12.4s, v4.4s, v11.4s
+	WORD $0x4eab844d // add v13.4s, v2.4s, v11.4s
+	WORD $0x4f2f548e // shl v14.4s, v4.4s, #15
+	WORD $0x4f2f544f // shl v15.4s, v2.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x4ea41d84 // orr v4.16b, v12.16b, v4.16b
+	WORD $0x4ea21da2 // orr v2.16b, v13.16b, v2.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4eab84cc // add v12.4s, v6.4s, v11.4s
+	WORD $0x4eab84ad // add v13.4s, v5.4s, v11.4s
+	WORD $0x4f2f54ce // shl v14.4s, v6.4s, #15
+	WORD $0x4f2f54af // shl v15.4s, v5.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x6e2e1ca5 // eor v5.16b, v5.16b, v14.16b
+	WORD $0x4ea61d86 // orr v6.16b, v12.16b, v6.16b
+	WORD $0x4ea51da5 // orr v5.16b, v13.16b, v5.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4eab850c // add v12.4s, v8.4s, v11.4s
+	WORD $0x4eab84ed // add v13.4s, v7.4s, v11.4s
+	WORD $0x4f2f550e // shl v14.4s, v8.4s, #15
+	WORD $0x4f2f54ef // shl v15.4s, v7.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F14
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x6e2e1ce7 // eor v7.16b, v7.16b, v14.16b
+	WORD $0x4ea81d88 // orr v8.16b, v12.16b, v8.16b
+	WORD $0x4ea71da7 // orr v7.16b, v13.16b, v7.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4eab854c // add v12.4s, v10.4s, v11.4s
+	WORD $0x4eab852b // add v11.4s, v9.4s, v11.4s
+	WORD $0x4f2f554d // shl v13.4s, v10.4s, #15
+	WORD $0x4f2f552e // shl v14.4s, v9.4s, #15
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
+	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	FMOVQ 64(R0), F13
+	WORD $0x6e2d1d4a // eor v10.16b, v10.16b, v13.16b
+	WORD $0x6e2d1d29 // eor v9.16b, v9.16b, v13.16b
+	WORD $0x4eaa1d8a // orr v10.16b, v12.16b, v10.16b
+	WORD $0x4ea91d69 // orr v9.16b, v11.16b, v9.16b
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x4e421882 // uzp1 v2.8h, v4.8h, v2.8h
+	WORD $0x4e4518c4 // uzp1 v4.8h, v6.8h, v5.8h
+	WORD $0x4e471905 // uzp1 v5.8h, v8.8h, v7.8h
+	WORD $0x4e491946 // uzp1 v6.8h, v10.8h, v9.8h
+	FSTPQ (F2, F4), 0(R6)
+	FSTPQ (F5, F6), 32(R6)
+	ADD $64, R6, R6
+	ADD $64, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R5), F2
+	WORD $0x2f10a444 // uxtl v4.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58486 // add v6.4s, v4.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f5448 // shl v8.4s, v2.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421882 // uzp1 v2.8h, v4.8h, v2.8h
+	FMOVQ F2, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVD 0(R5), F2
+	WORD $0x2f10a444 // uxtl v4.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58486 // add v6.4s, v4.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f5448 // shl v8.4s, v2.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421882 // uzp1 v2.8h, v4.8h, v2.8h
+	FMOVD F2, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVS 0(R5), F2
+	WORD $0x2f10a444 // uxtl v4.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea58486 // add v6.4s, v4.4s, v5.4s
+	WORD $0x4ea58445 // add v5.4s, v2.4s, v5.4s
+	WORD $0x4f2f5487 // shl v7.4s, v4.4s, #15
+	WORD $0x4f2f5448 // shl v8.4s, v2.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 64(R0), F7
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e421882 // uzp1 v2.8h, v4.8h, v2.8h
+	FMOVS F2, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	MOVHU 0(R5), R7
+	FMOVD R7, F2
+	WORD $0x2f10a444 // uxtl v4.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	FMOVQ 240(R0), F2
+	WORD $0x4ea28485 // add v5.4s, v4.4s, v2.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x4f2f5486 // shl v6.4s, v4.4s, #15
+	WORD $0x4f2f5407 // shl v7.4s, v0.4s, #15
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 64(R0), F6
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401840 // uzp1 v0.8h, v2.8h, v0.8h
+	FMOVD F0, R7
+	MOVH R7, 0(R6)
+	ADD $2, R6, R6
+	ADD $2, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F0
+	WORD $0x6ee1f862 // fsqrt v2.2d, v3.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
+	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
+	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	WORD $0x4e040420 // dup v0.4s, v1.s[0]
+	LSL $1, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip29
+
+loop30:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVQ 16(R5), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	FMOVQ 32(R5), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVQ 48(R5), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	FMOVQ 0(R7), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVQ 16(R7), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVQ 32(R7), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVQ 48(R7), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVQ 240(R0), F9
+	WORD $0x4ea9844a // add v10.4s, v2.4s, v9.4s
+	WORD $0x4ea9842b // add v11.4s, v1.4s, v9.4s
+	WORD $0x4f2f544c // shl v12.4s, v2.4s, #15
+	WORD $0x4f2f542d // shl v13.4s, v1.4s, #15
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F12
+	WORD $0x6e2c1c42 // eor v2.16b, v2.16b, v12.16b
+	WORD $0x6e2c1c21 // eor v1.16b, v1.16b, v12.16b
+	WORD $0x4ea21d42 // orr v2.16b, v10.16b, v2.16b
+	WORD $0x4ea11d61 // orr v1.16b, v11.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea9848a // add v10.4s, v4.4s, v9.4s
+	WORD $0x4ea9846b // add v11.4s, v3.4s, v9.4s
+	WORD $0x4f2f548c // shl v12.4s, v4.4s, #15
+	WORD $0x4f2f546d // shl v13.4s, v3.4s, #15
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 64(R0), F12
+	WORD $0x6e2c1c84 // eor v4.16b, v4.16b, v12.16b
+	WORD $0x6e2c1c63 // eor v3.16b, v3.16b, v12.16b
+	WORD $0x4ea41d44 // orr v4.16b, v10.16b, v4.16b
+	WORD $0x4ea31d63 // orr v3.16b, v11.16b, v3.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4ea984ca // add v10.4s, v6.4s, v9.4s
+	WORD $0x4ea984ab // add v11.4s, v5.4s, v9.4s
+	WORD $0x4f2f54cc // shl v12.4s, v6.4s, #15
+	WORD $0x4f2f54ad // shl v13.4s, v5.4s, #15
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x6f2105ad // ushr v13.4s, v13.4s, #31
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 64(R0), F12
+	WORD $0x6e2c1cc6 // eor v6.16b, v6.16b, v12.16b
+	WORD $0x6e2c1ca5 // eor v5.16b, v5.16b, v12.16b
+	WORD $0x4ea61d46 // orr v6.16b, v10.16b, v6.16b
+	WORD $0x4ea51d65 // orr v5.16b, v11.16b, v5.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea9850a // add v10.4s, v8.4s, v9.4s
+	WORD $0x4ea984e9 // add v9.4s, v7.4s, v9.4s
+	WORD $0x4f2f550b // shl v11.4s, v8.4s, #15
+	WORD $0x4f2f54ec // shl v12.4s, v7.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 64(R0), F11
+	WORD $0x6e2b1d08 // eor v8.16b, v8.16b, v11.16b
+	WORD $0x6e2b1ce7 // eor v7.16b, v7.16b, v11.16b
+	WORD $0x4ea81d48 // orr v8.16b, v10.16b, v8.16b
+	WORD $0x4ea71d27 // orr v7.16b, v9.16b, v7.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	WORD $0x4e431882 // uzp1 v2.8h, v4.8h, v3.8h
+	WORD $0x4e4518c3 // uzp1 v3.8h, v6.8h, v5.8h
+	WORD $0x4e471904 // uzp1 v4.8h, v8.8h, v7.8h
+	FSTPQ (F1, F2), 0(R8)
+	FSTPQ (F3, F4), 32(R8)
+	ADD $64, R8, R8
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop30
+
+skip29:
+	CMP $8, R9
+	BLT skip31
+
+loop32:
+	FMOVQ 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 0(R7), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 240(R0), F3
+	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4f2f5445 // shl v5.4s, v2.4s, #15
+	WORD $0x4f2f5426 // shl v6.4s, v1.4s, #15
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F5
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVQ F1, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop32
+
+skip31:
+	CMP $0, R9
+	BEQ skip33
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip34
+	FMOVD 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVD 0(R7), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 240(R0), F3
+	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4f2f5445 // shl v5.4s, v2.4s, #15
+	WORD $0x4f2f5426 // shl v6.4s, v1.4s, #15
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F5
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVD F1, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip34:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip35
+	FMOVS 0(R5), F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVS 0(R7), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 240(R0), F3
+	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4f2f5445 // shl v5.4s, v2.4s, #15
+	WORD $0x4f2f5426 // shl v6.4s, v1.4s, #15
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 64(R0), F5
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411841 // uzp1 v1.8h, v2.8h, v1.8h
+	FMOVS F1, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip35:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip36
+	MOVHU 0(R5), R9
+	FMOVD R9, F1
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	MOVHU 0(R7), R9
+	FMOVD R9, F1
+	WORD $0x2f10a423 // uxtl v3.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 240(R0), F1
+	WORD $0x4ea18443 // add v3.4s, v2.4s, v1.4s
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4f2f5444 // shl v4.4s, v2.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 64(R0), F4
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6f300441 // ushr v1.4s, v2.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R9
+	MOVH R9, 0(R8)
+	ADD $2, R8, R8
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+
+skip36:
+
+skip33:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
 // func LayerNormF32(dst, x, scale, bias []float32, n int, share, epsilon float64)
 TEXT ·LayerNormF32(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
@@ -589,52 +6121,52 @@ loop34:
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
 	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
 	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F4, F6)
+	FLDPQ 64(R5), (F7, F8)
+	FLDPQ 96(R5), (F9, F10)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc2b // fmla v11.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4c // fmla v12.4s, v2.4s, v5.4s
+	WORD $0x4ea3d481 // fsub v1.4s, v4.4s, v3.4s
+	WORD $0x4ea3d4c2 // fsub v2.4s, v6.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d4e1 // fsub v1.4s, v7.4s, v3.4s
+	WORD $0x4ea3d502 // fsub v2.4s, v8.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d521 // fsub v1.4s, v9.4s, v3.4s
+	WORD $0x4ea3d542 // fsub v2.4s, v10.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
 	FLDPQ 0(R7), (F1, F2)
-	FLDPQ 0(R8), (F7, F8)
-	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 0(R9)
-	FLDPQ 32(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FLDPQ 0(R8), (F13, F14)
+	WORD $0x4e21cd6d // fmla v13.4s, v11.4s, v1.4s
+	WORD $0x4e22cd8e // fmla v14.4s, v12.4s, v2.4s
 	FLDPQ 32(R7), (F1, F2)
-	FLDPQ 32(R8), (F7, F8)
-	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 32(R9)
-	FLDPQ 64(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FLDPQ 32(R8), (F11, F12)
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	WORD $0x4e22cccc // fmla v12.4s, v6.4s, v2.4s
 	FLDPQ 64(R7), (F1, F2)
-	FLDPQ 64(R8), (F7, F8)
-	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 64(R9)
-	FLDPQ 96(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FLDPQ 64(R8), (F4, F6)
+	WORD $0x4e21cce4 // fmla v4.4s, v7.4s, v1.4s
+	WORD $0x4e22cd06 // fmla v6.4s, v8.4s, v2.4s
 	FLDPQ 96(R7), (F1, F2)
 	FLDPQ 96(R8), (F7, F8)
-	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
+	WORD $0x4e21cd27 // fmla v7.4s, v9.4s, v1.4s
+	WORD $0x4e22cd48 // fmla v8.4s, v10.4s, v2.4s
+	FSTPQ (F13, F14), 0(R9)
+	FSTPQ (F11, F12), 32(R9)
+	FSTPQ (F4, F6), 64(R9)
 	FSTPQ (F7, F8), 96(R9)
 	ADD $128, R9, R9
 	ADD $128, R5, R5
@@ -744,49 +6276,49 @@ loop42:
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
 	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
 	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F4, F6)
+	FLDPQ 64(R5), (F7, F8)
+	FLDPQ 96(R5), (F9, F10)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc2b // fmla v11.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4c // fmla v12.4s, v2.4s, v5.4s
+	WORD $0x4ea3d481 // fsub v1.4s, v4.4s, v3.4s
+	WORD $0x4ea3d4c2 // fsub v2.4s, v6.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d4e1 // fsub v1.4s, v7.4s, v3.4s
+	WORD $0x4ea3d502 // fsub v2.4s, v8.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d521 // fsub v1.4s, v9.4s, v3.4s
+	WORD $0x4ea3d542 // fsub v2.4s, v10.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
 	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	WORD $0x6e21dd61 // fmul v1.4s, v11.4s, v1.4s
+	WORD $0x6e22dd82 // fmul v2.4s, v12.4s, v2.4s
+	FLDPQ 32(R7), (F11, F12)
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
+	FLDPQ 64(R7), (F11, F12)
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	FLDPQ 96(R7), (F11, F12)
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	FSTPQ (F1, F2), 0(R8)
-	FLDPQ 32(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 32(R8)
-	FLDPQ 64(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 64(R7), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 64(R8)
-	FLDPQ 96(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 96(R7), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 96(R8)
+	FSTPQ (F4, F6), 32(R8)
+	FSTPQ (F7, F8), 64(R8)
+	FSTPQ (F9, F10), 96(R8)
 	ADD $128, R8, R8
 	ADD $128, R5, R5
 	ADD $128, R6, R6
@@ -891,49 +6423,49 @@ loop52:
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
 	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
 	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F4, F6)
+	FLDPQ 64(R5), (F7, F8)
+	FLDPQ 96(R5), (F9, F10)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc2b // fmla v11.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4c // fmla v12.4s, v2.4s, v5.4s
+	WORD $0x4ea3d481 // fsub v1.4s, v4.4s, v3.4s
+	WORD $0x4ea3d4c2 // fsub v2.4s, v6.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d4e1 // fsub v1.4s, v7.4s, v3.4s
+	WORD $0x4ea3d502 // fsub v2.4s, v8.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d521 // fsub v1.4s, v9.4s, v3.4s
+	WORD $0x4ea3d542 // fsub v2.4s, v10.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
 	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	WORD $0x4e21d561 // fadd v1.4s, v11.4s, v1.4s
+	WORD $0x4e22d582 // fadd v2.4s, v12.4s, v2.4s
+	FLDPQ 32(R7), (F11, F12)
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FLDPQ 64(R7), (F11, F12)
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FLDPQ 96(R7), (F11, F12)
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FSTPQ (F1, F2), 0(R8)
-	FLDPQ 32(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 32(R8)
-	FLDPQ 64(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 64(R7), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 64(R8)
-	FLDPQ 96(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 96(R7), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 96(R8)
+	FSTPQ (F4, F6), 32(R8)
+	FSTPQ (F7, F8), 64(R8)
+	FSTPQ (F9, F10), 96(R8)
 	ADD $128, R8, R8
 	ADD $128, R5, R5
 	ADD $128, R6, R6
@@ -1032,37 +6564,37 @@ loop60:
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
 	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
 	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F4, F6)
+	FLDPQ 64(R5), (F7, F8)
+	FLDPQ 96(R5), (F9, F10)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	WORD $0x4e25cc2b // fmla v11.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4c // fmla v12.4s, v2.4s, v5.4s
+	WORD $0x4ea3d481 // fsub v1.4s, v4.4s, v3.4s
+	WORD $0x4ea3d4c2 // fsub v2.4s, v6.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 0(R7)
-	FLDPQ 32(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4ea3d4e1 // fsub v1.4s, v7.4s, v3.4s
+	WORD $0x4ea3d502 // fsub v2.4s, v8.4s, v3.4s
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4ea3d521 // fsub v1.4s, v9.4s, v3.4s
+	WORD $0x4ea3d542 // fsub v2.4s, v10.4s, v3.4s
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e25cc4a // fmla v10.4s, v2.4s, v5.4s
+	FSTPQ (F11, F12), 0(R7)
 	FSTPQ (F4, F6), 32(R7)
-	FLDPQ 64(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 64(R7)
-	FLDPQ 96(R5), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 96(R7)
+	FSTPQ (F7, F8), 64(R7)
+	FSTPQ (F9, F10), 96(R7)
 	ADD $128, R7, R7
 	ADD $128, R5, R5
 	ADD $128, R6, R6
@@ -1649,17 +7181,17 @@ loop30:
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
 	FLDPQ 0(R7), (F9, F10)
-	FLDPQ 32(R7), (F11, F12)
-	FLDPQ 64(R7), (F13, F14)
-	FLDPQ 96(R7), (F15, F16)
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
 	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
-	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	FLDPQ 32(R7), (F9, F10)
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	FLDPQ 64(R7), (F9, F10)
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	FLDPQ 96(R7), (F9, F10)
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	FSTPQ (F1, F2), 0(R8)
 	FSTPQ (F3, F4), 32(R8)
 	FSTPQ (F5, F6), 64(R8)
@@ -1749,6 +7281,1489 @@ skip33:
 skip1:
 	RET
 
+// func LayerNormF64(dst, x, scale, bias []float64, n int, share, epsilon float64)
+TEXT ·LayerNormF64(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	MOVD n+96(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	FMOVQ 256(R0), F17
+	WORD $0x4e711d29 // bic v9.16b, v9.16b, v17.16b
+	WORD $0x4e711d4a // bic v10.16b, v10.16b, v17.16b
+	WORD $0x4e711d6b // bic v11.16b, v11.16b, v17.16b
+	WORD $0x4e711d8c // bic v12.16b, v12.16b, v17.16b
+	WORD $0x4e711dad // bic v13.16b, v13.16b, v17.16b
+	WORD $0x4e711dce // bic v14.16b, v14.16b, v17.16b
+	WORD $0x4e711def // bic v15.16b, v15.16b, v17.16b
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cf484 // fmax v4.2d, v4.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x4e70f508 // fmax v8.2d, v8.2d, v16.2d
+	ADD $128, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $4, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	FMOVQ 256(R0), F11
+	WORD $0x4e6b1d29 // bic v9.16b, v9.16b, v11.16b
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	FMOVQ 256(R0), F9
+	WORD $0x4e691d6a // bic v10.16b, v11.16b, v9.16b
+	WORD $0x4e691d89 // bic v9.16b, v12.16b, v9.16b
+	WORD $0x4e6af421 // fmax v1.2d, v1.2d, v10.2d
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	ADD $16, R5, R5
+
+skip8:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e601d69 // bic v9.16b, v11.16b, v0.16b
+	WORD $0x4e601d80 // bic v0.16b, v12.16b, v0.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e60f442 // fmax v2.2d, v2.2d, v0.2d
+	ADD $8, R5, R5
+
+skip9:
+
+skip7:
+	WORD $0x4e63f420 // fmax v0.2d, v1.2d, v3.2d
+	WORD $0x4e64f441 // fmax v1.2d, v2.2d, v4.2d
+	WORD $0x4e67f4a2 // fmax v2.2d, v5.2d, v7.2d
+	WORD $0x4e68f4c3 // fmax v3.2d, v6.2d, v8.2d
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 272(R0), F1
+	WORD $0x6ee0e422 // fcmgt v2.2d, v1.2d, v0.2d
+	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
+	FMOVD epsilon+112(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	FMOVQ 288(R0), F4
+	WORD $0x6ee3e485 // fcmgt v5.2d, v4.2d, v3.2d
+	WORD $0x6ee3e483 // fcmgt v3.2d, v4.2d, v3.2d
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 304(R0), F3
+	WORD $0x6ee3e404 // fcmgt v4.2d, v0.2d, v3.2d
+	WORD $0x6ee3e400 // fcmgt v0.2d, v0.2d, v3.2d
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F5
+	FMOVQ 224(R0), F6
+	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
+	WORD $0x6e64dc22 // fmul v2.2d, v1.2d, v4.2d
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	WORD $0x6ee0f842 // fneg v2.2d, v2.2d
+	WORD $0x6ee0f821 // fneg v1.2d, v1.2d
+	MOVD R3, R5
+	MOVD R1, R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	CMP $12, R6
+	BLT skip10
+
+loop11:
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	VMOV V2.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	WORD $0x4e64cd0e // fmla v14.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2f // fmla v15.2d, v9.2d, v0.2d
+	VMOV V2.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e64cd48 // fmla v8.2d, v10.2d, v4.2d
+	WORD $0x4e60cd69 // fmla v9.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e68d5c8 // fadd v8.2d, v14.2d, v8.2d
+	WORD $0x4e69d5e9 // fadd v9.2d, v15.2d, v9.2d
+	WORD $0x4e68d4aa // fadd v10.2d, v5.2d, v8.2d
+	WORD $0x4e69d46b // fadd v11.2d, v3.2d, v9.2d
+	WORD $0x4eead4a5 // fsub v5.2d, v5.2d, v10.2d
+	WORD $0x4eebd463 // fsub v3.2d, v3.2d, v11.2d
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	VMOV V10.B16, V5.B16
+	VMOV V11.B16, V3.B16
+	ADD $96, R5, R5
+	SUB $12, R6, R6
+	CMP $12, R6
+	BGE loop11
+
+skip10:
+	CMP $4, R6
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R5), (F8, F9)
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4e6ad4a8 // fadd v8.2d, v5.2d, v10.2d
+	WORD $0x4e6bd469 // fadd v9.2d, v3.2d, v11.2d
+	WORD $0x4ee8d4a5 // fsub v5.2d, v5.2d, v8.2d
+	WORD $0x4ee9d463 // fsub v3.2d, v3.2d, v9.2d
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	VMOV V8.B16, V5.B16
+	VMOV V9.B16, V3.B16
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop13
+
+skip12:
+	CMP $0, R6
+	BEQ skip14
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip15
+	FMOVQ 0(R5), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FLDPQ 64(R0), (F9, F12)
+	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
+	WORD $0x6e681d6c // bsl v12.16b, v11.16b, v8.16b
+	WORD $0x4e69d4a8 // fadd v8.2d, v5.2d, v9.2d
+	WORD $0x4e6cd46a // fadd v10.2d, v3.2d, v12.2d
+	WORD $0x4ee8d4a5 // fsub v5.2d, v5.2d, v8.2d
+	WORD $0x4eead463 // fsub v3.2d, v3.2d, v10.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	VMOV V8.B16, V5.B16
+	VMOV V10.B16, V3.B16
+	ADD $16, R5, R5
+
+skip15:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip16
+	FMOVD 0(R5), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FLDPQ 96(R0), (F9, F12)
+	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
+	WORD $0x6e681d6c // bsl v12.16b, v11.16b, v8.16b
+	WORD $0x4e69d4a8 // fadd v8.2d, v5.2d, v9.2d
+	WORD $0x4e6cd46a // fadd v10.2d, v3.2d, v12.2d
+	WORD $0x4ee8d4a5 // fsub v5.2d, v5.2d, v8.2d
+	WORD $0x4eead463 // fsub v3.2d, v3.2d, v10.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	VMOV V8.B16, V5.B16
+	VMOV V10.B16, V3.B16
+	ADD $8, R5, R5
+
+skip16:
+
+skip14:
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e66e4c9 // fcmeq v9.2d, v6.2d, v6.2d
+	FMOVQ 64(R0), F10
+	WORD $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e63d4a3 // fadd v3.2d, v5.2d, v3.2d
+	WORD $0x6e034065 // ext v5.16b, v3.16b, v3.16b, #8
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVD share+104(FP), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x6e65dc66 // fmul v6.2d, v3.2d, v5.2d
+	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	WORD $0x6f00e405 // movi v5.2d, #0
+	VMOV V5.B16, V7.B16
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	CMP $12, R7
+	BLT skip17
+
+loop18:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FLDPQ 0(R5), (F10, F11)
+	FLDPQ 32(R5), (F12, F13)
+	FLDPQ 64(R5), (F14, F15)
+	VMOV V2.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	WORD $0x4e64cd50 // fmla v16.2d, v10.2d, v4.2d
+	WORD $0x4e60cd71 // fmla v17.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cdcc // fmla v12.2d, v14.2d, v4.2d
+	WORD $0x4e60cded // fmla v13.2d, v15.2d, v0.2d
+	WORD $0x4ee6d60e // fsub v14.2d, v16.2d, v6.2d
+	WORD $0x4ee3d62f // fsub v15.2d, v17.2d, v3.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x6e6eddce // fmul v14.2d, v14.2d, v14.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x6e6cdd8c // fmul v12.2d, v12.2d, v12.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x4e6ad5ca // fadd v10.2d, v14.2d, v10.2d
+	WORD $0x4e6bd5eb // fadd v11.2d, v15.2d, v11.2d
+	WORD $0x4e6ad4ec // fadd v12.2d, v7.2d, v10.2d
+	WORD $0x4e6bd4ad // fadd v13.2d, v5.2d, v11.2d
+	WORD $0x4eecd4e7 // fsub v7.2d, v7.2d, v12.2d
+	WORD $0x4eedd4a5 // fsub v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
+	VMOV V12.B16, V7.B16
+	VMOV V13.B16, V5.B16
+	ADD $96, R5, R5
+	ADD $96, R6, R6
+	SUB $12, R7, R7
+	CMP $12, R7
+	BGE loop18
+
+skip17:
+	CMP $4, R7
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F10, F11)
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cd4c // fmla v12.2d, v10.2d, v4.2d
+	WORD $0x4e60cd6d // fmla v13.2d, v11.2d, v0.2d
+	WORD $0x4ee6d58a // fsub v10.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ab // fsub v11.2d, v13.2d, v3.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x4e6ad4ec // fadd v12.2d, v7.2d, v10.2d
+	WORD $0x4e6bd4ad // fadd v13.2d, v5.2d, v11.2d
+	WORD $0x4eecd4e7 // fsub v7.2d, v7.2d, v12.2d
+	WORD $0x4eedd4a5 // fsub v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
+	VMOV V12.B16, V7.B16
+	VMOV V13.B16, V5.B16
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop20
+
+skip19:
+	CMP $0, R7
+	BEQ skip21
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVQ 0(R5), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cd4c // fmla v12.2d, v10.2d, v4.2d
+	WORD $0x4e60cd6d // fmla v13.2d, v11.2d, v0.2d
+	WORD $0x4ee6d58a // fsub v10.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ab // fsub v11.2d, v13.2d, v3.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FLDPQ 64(R0), (F13, F14)
+	WORD $0x6e6c1d4d // bsl v13.16b, v10.16b, v12.16b
+	WORD $0x6e6c1d6e // bsl v14.16b, v11.16b, v12.16b
+	WORD $0x4e6dd4ea // fadd v10.2d, v7.2d, v13.2d
+	WORD $0x4e6ed4ab // fadd v11.2d, v5.2d, v14.2d
+	WORD $0x4eead4e7 // fsub v7.2d, v7.2d, v10.2d
+	WORD $0x4eebd4a5 // fsub v5.2d, v5.2d, v11.2d
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	WORD $0x4e6ed4a5 // fadd v5.2d, v5.2d, v14.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
+	VMOV V10.B16, V7.B16
+	VMOV V11.B16, V5.B16
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip22:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip23
+	FMOVD 0(R5), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cd4c // fmla v12.2d, v10.2d, v4.2d
+	WORD $0x4e60cd6d // fmla v13.2d, v11.2d, v0.2d
+	WORD $0x4ee6d58a // fsub v10.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ab // fsub v11.2d, v13.2d, v3.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FLDPQ 96(R0), (F13, F14)
+	WORD $0x6e6c1d4d // bsl v13.16b, v10.16b, v12.16b
+	WORD $0x6e6c1d6e // bsl v14.16b, v11.16b, v12.16b
+	WORD $0x4e6dd4ea // fadd v10.2d, v7.2d, v13.2d
+	WORD $0x4e6ed4ab // fadd v11.2d, v5.2d, v14.2d
+	WORD $0x4eead4e7 // fsub v7.2d, v7.2d, v10.2d
+	WORD $0x4eebd4a5 // fsub v5.2d, v5.2d, v11.2d
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	WORD $0x4e6ed4a5 // fadd v5.2d, v5.2d, v14.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
+	VMOV V10.B16, V7.B16
+	VMOV V11.B16, V5.B16
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip23:
+
+skip21:
+	WORD $0x4e69e52a // fcmeq v10.2d, v9.2d, v9.2d
+	WORD $0x4e68e50b // fcmeq v11.2d, v8.2d, v8.2d
+	FMOVQ 64(R0), F12
+	WORD $0x6e2c1d4a // eor v10.16b, v10.16b, v12.16b
+	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
+	WORD $0x4e6a1d29 // bic v9.16b, v9.16b, v10.16b
+	WORD $0x4e6b1d08 // bic v8.16b, v8.16b, v11.16b
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x4e65d4e5 // fadd v5.2d, v7.2d, v5.2d
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	FMOVD share+104(FP), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6e67dca8 // fmul v8.2d, v5.2d, v7.2d
+	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
+	FMOVD epsilon+112(FP), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6e64dce9 // fmul v9.2d, v7.2d, v4.2d
+	WORD $0x6e60dcea // fmul v10.2d, v7.2d, v0.2d
+	WORD $0x6e64dd29 // fmul v9.2d, v9.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	FMOVQ 352(R0), F11
+	WORD $0x6ee7e56c // fcmgt v12.2d, v11.2d, v7.2d
+	WORD $0x6ee7e56d // fcmgt v13.2d, v11.2d, v7.2d
+	WORD $0x6e6b1cec // bsl v12.16b, v7.16b, v11.16b
+	WORD $0x6e6b1ced // bsl v13.16b, v7.16b, v11.16b
+	WORD $0x6eece527 // fcmgt v7.2d, v9.2d, v12.2d
+	WORD $0x6eede54b // fcmgt v11.2d, v10.2d, v13.2d
+	WORD $0x6e6c1d27 // bsl v7.16b, v9.16b, v12.16b
+	WORD $0x6e6d1d4b // bsl v11.16b, v10.16b, v13.16b
+	WORD $0x4e67d507 // fadd v7.2d, v8.2d, v7.2d
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	FMOVQ 224(R0), F8
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6e67fd07 // fdiv v7.2d, v8.2d, v7.2d
+	WORD $0x6e65fd05 // fdiv v5.2d, v8.2d, v5.2d
+	MOVD scale_len+56(FP), R5
+	CMP $0, R5
+	BEQ skip25
+	MOVD bias_len+80(FP), R5
+	CMP $0, R5
+	BEQ skip27
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD scale_base+48(FP), R6
+	MOVD bias_base+72(FP), R7
+	MOVD R2, R8
+	MOVD R3, R9
+	MOVD R1, R10
+	CMP $16, R10
+	BLT skip28
+
+loop29:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	FLDPQ 64(R9), (F12, F13)
+	FLDPQ 96(R9), (F14, F15)
+	VMOV V2.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	WORD $0x4e64cd10 // fmla v16.2d, v8.2d, v4.2d
+	WORD $0x4e60cd31 // fmla v17.2d, v9.2d, v0.2d
+	VMOV V2.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e64cd48 // fmla v8.2d, v10.2d, v4.2d
+	WORD $0x4e60cd69 // fmla v9.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cdcc // fmla v12.2d, v14.2d, v4.2d
+	WORD $0x4e60cded // fmla v13.2d, v15.2d, v0.2d
+	WORD $0x4ee6d60e // fsub v14.2d, v16.2d, v6.2d
+	WORD $0x4ee3d62f // fsub v15.2d, v17.2d, v3.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6e67dd8c // fmul v12.2d, v12.2d, v7.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 0(R7), (F18, F19)
+	WORD $0x4e70cdd2 // fmla v18.2d, v14.2d, v16.2d
+	WORD $0x4e71cdf3 // fmla v19.2d, v15.2d, v17.2d
+	FLDPQ 32(R6), (F14, F15)
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4e6ecd10 // fmla v16.2d, v8.2d, v14.2d
+	WORD $0x4e6fcd31 // fmla v17.2d, v9.2d, v15.2d
+	FLDPQ 64(R6), (F8, F9)
+	FLDPQ 64(R7), (F14, F15)
+	WORD $0x4e68cd4e // fmla v14.2d, v10.2d, v8.2d
+	WORD $0x4e69cd6f // fmla v15.2d, v11.2d, v9.2d
+	FLDPQ 96(R6), (F8, F9)
+	FLDPQ 96(R7), (F10, F11)
+	WORD $0x4e68cd8a // fmla v10.2d, v12.2d, v8.2d
+	WORD $0x4e69cdab // fmla v11.2d, v13.2d, v9.2d
+	FSTPQ (F18, F19), 0(R8)
+	FSTPQ (F16, F17), 32(R8)
+	FSTPQ (F14, F15), 64(R8)
+	FSTPQ (F10, F11), 96(R8)
+	ADD $128, R8, R8
+	ADD $128, R9, R9
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop29
+
+skip28:
+	CMP $4, R10
+	BLT skip30
+
+loop31:
+	FLDPQ 0(R9), (F8, F9)
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ee6d548 // fsub v8.2d, v10.2d, v6.2d
+	WORD $0x4ee3d569 // fsub v9.2d, v11.2d, v3.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	FLDPQ 0(R6), (F10, F11)
+	FLDPQ 0(R7), (F12, F13)
+	WORD $0x4e6acd0c // fmla v12.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd2d // fmla v13.2d, v9.2d, v11.2d
+	FSTPQ (F12, F13), 0(R8)
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop31
+
+skip30:
+	CMP $0, R10
+	BEQ skip32
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip33
+	FMOVQ 0(R9), F0
+	VMOV V2.B16, V1.B16
+	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
+	WORD $0x4ee6d420 // fsub v0.2d, v1.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVQ 0(R6), F1
+	FMOVQ 0(R7), F3
+	WORD $0x4e61cc03 // fmla v3.2d, v0.2d, v1.2d
+	FMOVQ F3, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+
+skip33:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip34
+	FMOVD 0(R9), F0
+	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
+	WORD $0x4ee6d440 // fsub v0.2d, v2.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVD 0(R6), F1
+	FMOVD 0(R7), F2
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	FMOVD F2, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+
+skip34:
+
+skip32:
+	B end26
+
+skip27:
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD scale_base+48(FP), R6
+	MOVD R2, R7
+	MOVD R3, R8
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip35
+
+loop36:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R8), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	FLDPQ 64(R8), (F12, F13)
+	FLDPQ 96(R8), (F14, F15)
+	VMOV V2.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	WORD $0x4e64cd10 // fmla v16.2d, v8.2d, v4.2d
+	WORD $0x4e60cd31 // fmla v17.2d, v9.2d, v0.2d
+	VMOV V2.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e64cd48 // fmla v8.2d, v10.2d, v4.2d
+	WORD $0x4e60cd69 // fmla v9.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cdcc // fmla v12.2d, v14.2d, v4.2d
+	WORD $0x4e60cded // fmla v13.2d, v15.2d, v0.2d
+	WORD $0x4ee6d60e // fsub v14.2d, v16.2d, v6.2d
+	WORD $0x4ee3d62f // fsub v15.2d, v17.2d, v3.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6e67dd8c // fmul v12.2d, v12.2d, v7.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	FLDPQ 0(R6), (F16, F17)
+	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
+	WORD $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	FLDPQ 32(R6), (F16, F17)
+	WORD $0x6e70dd08 // fmul v8.2d, v8.2d, v16.2d
+	WORD $0x6e71dd29 // fmul v9.2d, v9.2d, v17.2d
+	FLDPQ 64(R6), (F16, F17)
+	WORD $0x6e70dd4a // fmul v10.2d, v10.2d, v16.2d
+	WORD $0x6e71dd6b // fmul v11.2d, v11.2d, v17.2d
+	FLDPQ 96(R6), (F16, F17)
+	WORD $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
+	WORD $0x6e71ddad // fmul v13.2d, v13.2d, v17.2d
+	FSTPQ (F14, F15), 0(R7)
+	FSTPQ (F8, F9), 32(R7)
+	FSTPQ (F10, F11), 64(R7)
+	FSTPQ (F12, F13), 96(R7)
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop36
+
+skip35:
+	CMP $4, R9
+	BLT skip37
+
+loop38:
+	FLDPQ 0(R8), (F8, F9)
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ee6d548 // fsub v8.2d, v10.2d, v6.2d
+	WORD $0x4ee3d569 // fsub v9.2d, v11.2d, v3.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	FLDPQ 0(R6), (F10, F11)
+	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	FSTPQ (F8, F9), 0(R7)
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop38
+
+skip37:
+	CMP $0, R9
+	BEQ skip39
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip40
+	FMOVQ 0(R8), F0
+	VMOV V2.B16, V1.B16
+	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
+	WORD $0x4ee6d420 // fsub v0.2d, v1.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVQ 0(R6), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip40:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip41
+	FMOVD 0(R8), F0
+	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
+	WORD $0x4ee6d440 // fsub v0.2d, v2.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVD 0(R6), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip41:
+
+skip39:
+
+end26:
+	B end24
+
+skip25:
+	MOVD bias_len+80(FP), R5
+	CMP $0, R5
+	BEQ skip43
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD bias_base+72(FP), R6
+	MOVD R2, R7
+	MOVD R3, R8
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip44
+
+loop45:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R8), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	FLDPQ 64(R8), (F12, F13)
+	FLDPQ 96(R8), (F14, F15)
+	VMOV V2.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	WORD $0x4e64cd10 // fmla v16.2d, v8.2d, v4.2d
+	WORD $0x4e60cd31 // fmla v17.2d, v9.2d, v0.2d
+	VMOV V2.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e64cd48 // fmla v8.2d, v10.2d, v4.2d
+	WORD $0x4e60cd69 // fmla v9.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cdcc // fmla v12.2d, v14.2d, v4.2d
+	WORD $0x4e60cded // fmla v13.2d, v15.2d, v0.2d
+	WORD $0x4ee6d60e // fsub v14.2d, v16.2d, v6.2d
+	WORD $0x4ee3d62f // fsub v15.2d, v17.2d, v3.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6e67dd8c // fmul v12.2d, v12.2d, v7.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	FLDPQ 0(R6), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	FLDPQ 32(R6), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 64(R6), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 96(R6), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FSTPQ (F14, F15), 0(R7)
+	FSTPQ (F8, F9), 32(R7)
+	FSTPQ (F10, F11), 64(R7)
+	FSTPQ (F12, F13), 96(R7)
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop45
+
+skip44:
+	CMP $4, R9
+	BLT skip46
+
+loop47:
+	FLDPQ 0(R8), (F8, F9)
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ee6d548 // fsub v8.2d, v10.2d, v6.2d
+	WORD $0x4ee3d569 // fsub v9.2d, v11.2d, v3.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	FLDPQ 0(R6), (F10, F11)
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	FSTPQ (F8, F9), 0(R7)
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop47
+
+skip46:
+	CMP $0, R9
+	BEQ skip48
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip49
+	FMOVQ 0(R8), F0
+	VMOV V2.B16, V1.B16
+	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
+	WORD $0x4ee6d420 // fsub v0.2d, v1.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVQ 0(R6), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip49:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip50
+	FMOVD 0(R8), F0
+	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
+	WORD $0x4ee6d440 // fsub v0.2d, v2.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVD 0(R6), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip50:
+
+skip48:
+	B end42
+
+skip43:
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip51
+
+loop52:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	FLDPQ 64(R7), (F12, F13)
+	FLDPQ 96(R7), (F14, F15)
+	VMOV V2.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	WORD $0x4e64cd10 // fmla v16.2d, v8.2d, v4.2d
+	WORD $0x4e60cd31 // fmla v17.2d, v9.2d, v0.2d
+	VMOV V2.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e64cd48 // fmla v8.2d, v10.2d, v4.2d
+	WORD $0x4e60cd69 // fmla v9.2d, v11.2d, v0.2d
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e60cdab // fmla v11.2d, v13.2d, v0.2d
+	VMOV V2.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e64cdcc // fmla v12.2d, v14.2d, v4.2d
+	WORD $0x4e60cded // fmla v13.2d, v15.2d, v0.2d
+	WORD $0x4ee6d60e // fsub v14.2d, v16.2d, v6.2d
+	WORD $0x4ee3d62f // fsub v15.2d, v17.2d, v3.2d
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6e67dd8c // fmul v12.2d, v12.2d, v7.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	FSTPQ (F14, F15), 0(R6)
+	FSTPQ (F8, F9), 32(R6)
+	FSTPQ (F10, F11), 64(R6)
+	FSTPQ (F12, F13), 96(R6)
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R5, R5
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop52
+
+skip51:
+	CMP $4, R8
+	BLT skip53
+
+loop54:
+	FLDPQ 0(R7), (F8, F9)
+	VMOV V2.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ee6d548 // fsub v8.2d, v10.2d, v6.2d
+	WORD $0x4ee3d569 // fsub v9.2d, v11.2d, v3.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	FSTPQ (F8, F9), 0(R6)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R5, R5
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop54
+
+skip53:
+	CMP $0, R8
+	BEQ skip55
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip56
+	FMOVQ 0(R7), F0
+	VMOV V2.B16, V1.B16
+	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
+	WORD $0x4ee6d420 // fsub v0.2d, v1.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVQ F0, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+
+skip56:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip57
+	FMOVD 0(R7), F0
+	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
+	WORD $0x4ee6d440 // fsub v0.2d, v2.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	FMOVD F0, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip57:
+
+skip55:
+
+end42:
+
+end24:
+	LSL $3, R1, R5
+	ADD R5, R2, R2
+	LSL $3, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func RMSNormF64(dst, x, scale []float64, n int, share, epsilon float64)
+TEXT ·RMSNormF64(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD n+72(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	FMOVQ 256(R0), F17
+	WORD $0x4e711d29 // bic v9.16b, v9.16b, v17.16b
+	WORD $0x4e711d4a // bic v10.16b, v10.16b, v17.16b
+	WORD $0x4e711d6b // bic v11.16b, v11.16b, v17.16b
+	WORD $0x4e711d8c // bic v12.16b, v12.16b, v17.16b
+	WORD $0x4e711dad // bic v13.16b, v13.16b, v17.16b
+	WORD $0x4e711dce // bic v14.16b, v14.16b, v17.16b
+	WORD $0x4e711def // bic v15.16b, v15.16b, v17.16b
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cf484 // fmax v4.2d, v4.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x4e70f508 // fmax v8.2d, v8.2d, v16.2d
+	ADD $128, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $4, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	FMOVQ 256(R0), F11
+	WORD $0x4e6b1d29 // bic v9.16b, v9.16b, v11.16b
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	FMOVQ 256(R0), F9
+	WORD $0x4e691d6a // bic v10.16b, v11.16b, v9.16b
+	WORD $0x4e691d89 // bic v9.16b, v12.16b, v9.16b
+	WORD $0x4e6af421 // fmax v1.2d, v1.2d, v10.2d
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	ADD $16, R5, R5
+
+skip8:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e601d69 // bic v9.16b, v11.16b, v0.16b
+	WORD $0x4e601d80 // bic v0.16b, v12.16b, v0.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e60f442 // fmax v2.2d, v2.2d, v0.2d
+	ADD $8, R5, R5
+
+skip9:
+
+skip7:
+	WORD $0x4e63f420 // fmax v0.2d, v1.2d, v3.2d
+	WORD $0x4e64f441 // fmax v1.2d, v2.2d, v4.2d
+	WORD $0x4e67f4a2 // fmax v2.2d, v5.2d, v7.2d
+	WORD $0x4e68f4c3 // fmax v3.2d, v6.2d, v8.2d
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 272(R0), F1
+	WORD $0x6ee0e422 // fcmgt v2.2d, v1.2d, v0.2d
+	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
+	FMOVD epsilon+88(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	FMOVQ 288(R0), F4
+	WORD $0x6ee3e485 // fcmgt v5.2d, v4.2d, v3.2d
+	WORD $0x6ee3e483 // fcmgt v3.2d, v4.2d, v3.2d
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 304(R0), F3
+	WORD $0x6ee3e404 // fcmgt v4.2d, v0.2d, v3.2d
+	WORD $0x6ee3e400 // fcmgt v0.2d, v0.2d, v3.2d
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F5
+	FMOVQ 224(R0), F6
+	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	FMOVQ 224(R0), F1
+	MOVD R3, R5
+	MOVD R2, R6
+	MOVD R1, R7
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e405 // movi v5.2d, #0
+	VMOV V5.B16, V6.B16
+	CMP $12, R7
+	BLT skip10
+
+loop11:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	FLDPQ 0(R5), (F7, F8)
+	FLDPQ 32(R5), (F9, F10)
+	FLDPQ 64(R5), (F11, F12)
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e64dd29 // fmul v9.2d, v9.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x6e64dd6b // fmul v11.2d, v11.2d, v4.2d
+	WORD $0x6e60dd8c // fmul v12.2d, v12.2d, v0.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x6e6cdd8c // fmul v12.2d, v12.2d, v12.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	WORD $0x4e67d469 // fadd v9.2d, v3.2d, v7.2d
+	WORD $0x4e68d44a // fadd v10.2d, v2.2d, v8.2d
+	WORD $0x4ee9d463 // fsub v3.2d, v3.2d, v9.2d
+	WORD $0x4eead442 // fsub v2.2d, v2.2d, v10.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	VMOV V9.B16, V3.B16
+	VMOV V10.B16, V2.B16
+	ADD $96, R5, R5
+	ADD $96, R6, R6
+	SUB $12, R7, R7
+	CMP $12, R7
+	BGE loop11
+
+skip10:
+	CMP $4, R7
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R5), (F7, F8)
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x4e67d469 // fadd v9.2d, v3.2d, v7.2d
+	WORD $0x4e68d44a // fadd v10.2d, v2.2d, v8.2d
+	WORD $0x4ee9d463 // fsub v3.2d, v3.2d, v9.2d
+	WORD $0x4eead442 // fsub v2.2d, v2.2d, v10.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	VMOV V9.B16, V3.B16
+	VMOV V10.B16, V2.B16
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop13
+
+skip12:
+	CMP $0, R7
+	BEQ skip14
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip15
+	FMOVQ 0(R5), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FLDPQ 64(R0), (F10, F11)
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x6e691d0b // bsl v11.16b, v8.16b, v9.16b
+	WORD $0x4e6ad467 // fadd v7.2d, v3.2d, v10.2d
+	WORD $0x4e6bd448 // fadd v8.2d, v2.2d, v11.2d
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	WORD $0x4ee8d442 // fsub v2.2d, v2.2d, v8.2d
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	VMOV V7.B16, V3.B16
+	VMOV V8.B16, V2.B16
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip15:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip16
+	FMOVD 0(R5), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FLDPQ 96(R0), (F10, F11)
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x6e691d0b // bsl v11.16b, v8.16b, v9.16b
+	WORD $0x4e6ad467 // fadd v7.2d, v3.2d, v10.2d
+	WORD $0x4e6bd448 // fadd v8.2d, v2.2d, v11.2d
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	WORD $0x4ee8d442 // fsub v2.2d, v2.2d, v8.2d
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	VMOV V7.B16, V3.B16
+	VMOV V8.B16, V2.B16
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip16:
+
+skip14:
+	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
+	WORD $0x4e65e4a8 // fcmeq v8.2d, v5.2d, v5.2d
+	FMOVQ 64(R0), F9
+	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
+	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
+	WORD $0x4e671cc6 // bic v6.16b, v6.16b, v7.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVD share+80(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x6e63dc45 // fmul v5.2d, v2.2d, v3.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+	FMOVD epsilon+88(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x6e64dc66 // fmul v6.2d, v3.2d, v4.2d
+	WORD $0x6e60dc67 // fmul v7.2d, v3.2d, v0.2d
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x6e60dce7 // fmul v7.2d, v7.2d, v0.2d
+	FMOVQ 352(R0), F8
+	WORD $0x6ee3e509 // fcmgt v9.2d, v8.2d, v3.2d
+	WORD $0x6ee3e50a // fcmgt v10.2d, v8.2d, v3.2d
+	WORD $0x6e681c69 // bsl v9.16b, v3.16b, v8.16b
+	WORD $0x6e681c6a // bsl v10.16b, v3.16b, v8.16b
+	WORD $0x6ee9e4c3 // fcmgt v3.2d, v6.2d, v9.2d
+	WORD $0x6eeae4e8 // fcmgt v8.2d, v7.2d, v10.2d
+	WORD $0x6e691cc3 // bsl v3.16b, v6.16b, v9.16b
+	WORD $0x6e6a1ce8 // bsl v8.16b, v7.16b, v10.16b
+	WORD $0x4e63d4a3 // fadd v3.2d, v5.2d, v3.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 224(R0), F5
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6e63fca3 // fdiv v3.2d, v5.2d, v3.2d
+	WORD $0x6e62fca2 // fdiv v2.2d, v5.2d, v2.2d
+	WORD $0x6ee1e485 // fcmgt v5.2d, v4.2d, v1.2d
+	WORD $0x6ee1e406 // fcmgt v6.2d, v0.2d, v1.2d
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	WORD $0x6e611c06 // bsl v6.16b, v0.16b, v1.16b
+	WORD $0x6ee4e427 // fcmgt v7.2d, v1.2d, v4.2d
+	WORD $0x6ee0e428 // fcmgt v8.2d, v1.2d, v0.2d
+	WORD $0x6e611c87 // bsl v7.16b, v4.16b, v1.16b
+	WORD $0x6e611c08 // bsl v8.16b, v0.16b, v1.16b
+	WORD $0x6e67dc60 // fmul v0.2d, v3.2d, v7.2d
+	WORD $0x6e68dc41 // fmul v1.2d, v2.2d, v8.2d
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD scale_base+48(FP), R6
+	MOVD R2, R7
+	MOVD R3, R8
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip17
+
+loop18:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R8), (F2, F3)
+	FLDPQ 32(R8), (F4, F7)
+	FLDPQ 64(R8), (F8, F9)
+	FLDPQ 96(R8), (F10, F11)
+	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
+	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
+	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x6e65dd4a // fmul v10.2d, v10.2d, v5.2d
+	WORD $0x6e66dd6b // fmul v11.2d, v11.2d, v6.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	WORD $0x6e60dc84 // fmul v4.2d, v4.2d, v0.2d
+	WORD $0x6e61dce7 // fmul v7.2d, v7.2d, v1.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x6e61dd6b // fmul v11.2d, v11.2d, v1.2d
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x6e6cdc42 // fmul v2.2d, v2.2d, v12.2d
+	WORD $0x6e6ddc63 // fmul v3.2d, v3.2d, v13.2d
+	FLDPQ 32(R6), (F12, F13)
+	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
+	WORD $0x6e6ddce7 // fmul v7.2d, v7.2d, v13.2d
+	FLDPQ 64(R6), (F12, F13)
+	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
+	WORD $0x6e6ddd29 // fmul v9.2d, v9.2d, v13.2d
+	FLDPQ 96(R6), (F12, F13)
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x6e6ddd6b // fmul v11.2d, v11.2d, v13.2d
+	FSTPQ (F2, F3), 0(R7)
+	FSTPQ (F4, F7), 32(R7)
+	FSTPQ (F8, F9), 64(R7)
+	FSTPQ (F10, F11), 96(R7)
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop18
+
+skip17:
+	CMP $4, R9
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
+	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	FLDPQ 0(R6), (F4, F7)
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	WORD $0x6e67dc63 // fmul v3.2d, v3.2d, v7.2d
+	FSTPQ (F2, F3), 0(R7)
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop20
+
+skip19:
+	CMP $0, R9
+	BEQ skip21
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip22
+	FMOVQ 0(R8), F1
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	FMOVQ 0(R6), F2
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip22:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip23
+	FMOVD 0(R8), F1
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
+	FMOVD 0(R6), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip23:
+
+skip21:
+	LSL $3, R1, R5
+	ADD R5, R2, R2
+	LSL $3, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
 DATA constants<>+0(SB)/8, $0x4014000000000000
 DATA constants<>+8(SB)/8, $0x4014000000000000
 DATA constants<>+16(SB)/8, $0x39b0000000000000
@@ -1779,6 +8794,22 @@ DATA constants<>+208(SB)/8, $0x43f0000000000000
 DATA constants<>+216(SB)/8, $0x43f0000000000000
 DATA constants<>+224(SB)/8, $0x3ff0000000000000
 DATA constants<>+232(SB)/8, $0x3ff0000000000000
-DATA constants<>+240(SB)/8, $0x0000000000000000
-DATA constants<>+248(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+240(SB)/8, $0x00007fff00007fff
+DATA constants<>+248(SB)/8, $0x00007fff00007fff
+DATA constants<>+256(SB)/8, $0x8000000000000000
+DATA constants<>+264(SB)/8, $0x8000000000000000
+DATA constants<>+272(SB)/8, $0x26f0000000000000
+DATA constants<>+280(SB)/8, $0x26f0000000000000
+DATA constants<>+288(SB)/8, $0x1430000000000000
+DATA constants<>+296(SB)/8, $0x1430000000000000
+DATA constants<>+304(SB)/8, $0x58f0000000000000
+DATA constants<>+312(SB)/8, $0x58f0000000000000
+DATA constants<>+320(SB)/8, $0x1a70000000000000
+DATA constants<>+328(SB)/8, $0x1a70000000000000
+DATA constants<>+336(SB)/8, $0x6570000000000000
+DATA constants<>+344(SB)/8, $0x6570000000000000
+DATA constants<>+352(SB)/8, $0x0170000000000000
+DATA constants<>+360(SB)/8, $0x0170000000000000
+DATA constants<>+368(SB)/8, $0x0000000000000000
+DATA constants<>+376(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $384

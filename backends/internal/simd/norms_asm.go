@@ -4,6 +4,30 @@
 
 package simd
 
+// LayerNormF16 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+//
+//go:noescape
+func LayerNormF16(dst, x, scale, bias []uint16, n int, share, epsilon float64)
+
+// RMSNormF16 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+//
+//go:noescape
+func RMSNormF16(dst, x, scale []uint16, n int, share, epsilon float64)
+
+// LayerNormBF16 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+//
+//go:noescape
+func LayerNormBF16(dst, x, scale, bias []uint16, n int, share, epsilon float64)
+
+// RMSNormBF16 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+//
+//go:noescape
+func RMSNormBF16(dst, x, scale []uint16, n int, share, epsilon float64)
+
 // LayerNormF32 sets dst to the layer_norm of each run of n > 0 elements of x.
 // dst may be x. share is 1/n. scale and bias may each be empty.
 //
@@ -15,3 +39,15 @@ func LayerNormF32(dst, x, scale, bias []float32, n int, share, epsilon float64)
 //
 //go:noescape
 func RMSNormF32(dst, x, scale []float32, n int, share, epsilon float64)
+
+// LayerNormF64 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+//
+//go:noescape
+func LayerNormF64(dst, x, scale, bias []float64, n int, share, epsilon float64)
+
+// RMSNormF64 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+//
+//go:noescape
+func RMSNormF64(dst, x, scale []float64, n int, share, epsilon float64)

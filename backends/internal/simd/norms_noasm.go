@@ -4,6 +4,30 @@
 
 package simd
 
+// LayerNormF16 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+func LayerNormF16(dst, x, scale, bias []uint16, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// RMSNormF16 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+func RMSNormF16(dst, x, scale []uint16, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// LayerNormBF16 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+func LayerNormBF16(dst, x, scale, bias []uint16, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// RMSNormBF16 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+func RMSNormBF16(dst, x, scale []uint16, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
 // LayerNormF32 sets dst to the layer_norm of each run of n > 0 elements of x.
 // dst may be x. share is 1/n. scale and bias may each be empty.
 func LayerNormF32(dst, x, scale, bias []float32, n int, share, epsilon float64) {
@@ -13,5 +37,17 @@ func LayerNormF32(dst, x, scale, bias []float32, n int, share, epsilon float64) 
 // RMSNormF32 sets dst to the rms_norm of each run of n > 0 elements of x.
 // dst may be x. share is 1/n.
 func RMSNormF32(dst, x, scale []float32, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// LayerNormF64 sets dst to the layer_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n. scale and bias may each be empty.
+func LayerNormF64(dst, x, scale, bias []float64, n int, share, epsilon float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// RMSNormF64 sets dst to the rms_norm of each run of n > 0 elements of x.
+// dst may be x. share is 1/n.
+func RMSNormF64(dst, x, scale []float64, n int, share, epsilon float64) {
 	panic("no vector kernels on this architecture")
 }

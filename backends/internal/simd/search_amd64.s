@@ -2,300 +2,6 @@
 
 #include "textflag.h"
 
-// func MaxRowsF32(dst []float32, x []float32, n int)
-// Requires: AVX
-TEXT ·MaxRowsF32(SB), NOSPLIT, $0-56
-	MOVQ n+48(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_base+24(FP), DX
-	MOVQ dst_len+8(FP), BX
-	CMPQ BX, $+1
-	JLT  skip1
-
-loop2:
-	VBROADCASTSS constants<>+0(SB), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	MOVQ         DX, SI
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
-	JLT          skip3
-
-loop4:
-	VMOVUPS (SI), Y5
-	VMOVUPS 32(SI), Y6
-	VMOVUPS 64(SI), Y7
-	VMOVUPS 96(SI), Y8
-	VMAXPS  Y5, Y1, Y9
-	VMAXPS  Y1, Y5, Y10
-	VANDPS  Y10, Y9, Y9
-	VCMPPS  $0x03, Y5, Y1, Y1
-	VORPS   Y1, Y9, Y1
-	VMAXPS  Y6, Y2, Y5
-	VMAXPS  Y2, Y6, Y9
-	VANDPS  Y9, Y5, Y5
-	VCMPPS  $0x03, Y6, Y2, Y2
-	VORPS   Y2, Y5, Y2
-	VMAXPS  Y7, Y3, Y5
-	VMAXPS  Y3, Y7, Y6
-	VANDPS  Y6, Y5, Y5
-	VCMPPS  $0x03, Y7, Y3, Y3
-	VORPS   Y3, Y5, Y3
-	VMAXPS  Y8, Y4, Y5
-	VMAXPS  Y4, Y8, Y6
-	VANDPS  Y6, Y5, Y5
-	VCMPPS  $0x03, Y8, Y4, Y4
-	VORPS   Y4, Y5, Y4
-	ADDQ    $+128, SI
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop4
-
-skip3:
-	CMPQ DI, $+8
-	JLT  skip5
-
-loop6:
-	VMOVUPS (SI), Y5
-	VMAXPS  Y5, Y1, Y6
-	VMAXPS  Y1, Y5, Y7
-	VANDPS  Y7, Y6, Y6
-	VCMPPS  $0x03, Y5, Y1, Y1
-	VORPS   Y1, Y6, Y1
-	ADDQ    $+32, SI
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop6
-
-skip5:
-	CMPQ      DI, $+0
-	JEQ       skip7
-	MOVQ      DI, R8
-	ANDQ      $+4, R8
-	CMPQ      R8, $+0
-	JEQ       skip8
-	VMOVUPS   (SI), X5
-	VMOVUPS   constants<>+32(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMAXPS    Y5, Y1, Y6
-	VMAXPS    Y1, Y5, Y7
-	VANDPS    Y7, Y6, Y6
-	VCMPPS    $0x03, Y5, Y1, Y1
-	VORPS     Y1, Y6, Y1
-	ADDQ      $+16, SI
-
-skip8:
-	MOVQ      DI, R8
-	ANDQ      $+2, R8
-	CMPQ      R8, $+0
-	JEQ       skip9
-	VMOVSD    (SI), X5
-	VMOVUPS   constants<>+64(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMAXPS    Y5, Y1, Y6
-	VMAXPS    Y1, Y5, Y7
-	VANDPS    Y7, Y6, Y6
-	VCMPPS    $0x03, Y5, Y1, Y1
-	VORPS     Y1, Y6, Y1
-	ADDQ      $+8, SI
-
-skip9:
-	ANDQ      $+1, DI
-	CMPQ      DI, $+0
-	JEQ       skip10
-	VMOVSS    (SI), X5
-	VMOVUPS   constants<>+96(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y0
-	VMAXPS    Y0, Y1, Y5
-	VMAXPS    Y1, Y0, Y6
-	VANDPS    Y6, Y5, Y5
-	VCMPPS    $0x03, Y0, Y1, Y0
-	VORPS     Y0, Y5, Y1
-	ADDQ      $+4, SI
-
-skip10:
-skip7:
-	VMAXPS     Y2, Y1, Y0
-	VMAXPS     Y1, Y2, Y5
-	VANDPS     Y5, Y0, Y0
-	VCMPPS     $0x03, Y2, Y1, Y1
-	VORPS      Y1, Y0, Y0
-	VMAXPS     Y4, Y3, Y1
-	VMAXPS     Y3, Y4, Y2
-	VANDPS     Y2, Y1, Y1
-	VCMPPS     $0x03, Y4, Y3, Y2
-	VORPS      Y2, Y1, Y1
-	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VPERM2F128 $0x21, Y0, Y0, Y1
-	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VPERMILPS  $0xb1, Y0, Y1
-	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VMOVSS     X0, (CX)
-	ADDQ       $+4, CX
-	MOVQ       AX, SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	SUBQ       $+1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func MinRowsF32(dst []float32, x []float32, n int)
-// Requires: AVX
-TEXT ·MinRowsF32(SB), NOSPLIT, $0-56
-	MOVQ n+48(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_base+24(FP), DX
-	MOVQ dst_len+8(FP), BX
-	CMPQ BX, $+1
-	JLT  skip1
-
-loop2:
-	VBROADCASTSS constants<>+128(SB), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	MOVQ         DX, SI
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
-	JLT          skip3
-
-loop4:
-	VMOVUPS (SI), Y5
-	VMOVUPS 32(SI), Y6
-	VMOVUPS 64(SI), Y7
-	VMOVUPS 96(SI), Y8
-	VMINPS  Y5, Y1, Y9
-	VMINPS  Y1, Y5, Y1
-	VORPS   Y1, Y9, Y1
-	VMINPS  Y6, Y2, Y5
-	VMINPS  Y2, Y6, Y2
-	VORPS   Y2, Y5, Y2
-	VMINPS  Y7, Y3, Y5
-	VMINPS  Y3, Y7, Y3
-	VORPS   Y3, Y5, Y3
-	VMINPS  Y8, Y4, Y5
-	VMINPS  Y4, Y8, Y4
-	VORPS   Y4, Y5, Y4
-	ADDQ    $+128, SI
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop4
-
-skip3:
-	CMPQ DI, $+8
-	JLT  skip5
-
-loop6:
-	VMOVUPS (SI), Y5
-	VMINPS  Y5, Y1, Y6
-	VMINPS  Y1, Y5, Y1
-	VORPS   Y1, Y6, Y1
-	ADDQ    $+32, SI
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop6
-
-skip5:
-	CMPQ      DI, $+0
-	JEQ       skip7
-	MOVQ      DI, R8
-	ANDQ      $+4, R8
-	CMPQ      R8, $+0
-	JEQ       skip8
-	VMOVUPS   (SI), X5
-	VMOVUPS   constants<>+32(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMINPS    Y5, Y1, Y6
-	VMINPS    Y1, Y5, Y1
-	VORPS     Y1, Y6, Y1
-	ADDQ      $+16, SI
-
-skip8:
-	MOVQ      DI, R8
-	ANDQ      $+2, R8
-	CMPQ      R8, $+0
-	JEQ       skip9
-	VMOVSD    (SI), X5
-	VMOVUPS   constants<>+64(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMINPS    Y5, Y1, Y6
-	VMINPS    Y1, Y5, Y1
-	VORPS     Y1, Y6, Y1
-	ADDQ      $+8, SI
-
-skip9:
-	ANDQ      $+1, DI
-	CMPQ      DI, $+0
-	JEQ       skip10
-	VMOVSS    (SI), X5
-	VMOVUPS   constants<>+96(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y0
-	VMINPS    Y0, Y1, Y5
-	VMINPS    Y1, Y0, Y0
-	VORPS     Y0, Y5, Y1
-	ADDQ      $+4, SI
-
-skip10:
-skip7:
-	VMINPS     Y2, Y1, Y0
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y1, Y0, Y0
-	VMINPS     Y4, Y3, Y1
-	VMINPS     Y3, Y4, Y2
-	VORPS      Y2, Y1, Y1
-	VMINPS     Y1, Y0, Y2
-	VMINPS     Y0, Y1, Y0
-	VORPS      Y0, Y2, Y0
-	VPERM2F128 $0x21, Y0, Y0, Y1
-	VMINPS     Y1, Y0, Y2
-	VMINPS     Y0, Y1, Y0
-	VORPS      Y0, Y2, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VMINPS     Y1, Y0, Y2
-	VMINPS     Y0, Y1, Y0
-	VORPS      Y0, Y2, Y0
-	VPERMILPS  $0xb1, Y0, Y1
-	VMINPS     Y1, Y0, Y2
-	VMINPS     Y0, Y1, Y0
-	VORPS      Y0, Y2, Y0
-	VMOVSS     X0, (CX)
-	ADDQ       $+4, CX
-	MOVQ       AX, SI
-	SHLQ       $0x02, SI
-	ADDQ       SI, DX
-	SUBQ       $+1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
 // func SkipAtMostF32(x []float32, limit float32) (count int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·SkipAtMostF32(SB), NOSPLIT, $0-40
@@ -334,7 +40,7 @@ loop3:
 	VANDPS       Y8, Y7, Y3
 	VANDPS       Y3, Y2, Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -352,7 +58,7 @@ found1:
 loop6:
 	VMOVUPS      (AX), Y1
 	VCMPPS       $0x1d, Y1, Y0, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -370,7 +76,7 @@ found4:
 loop9:
 	VBROADCASTSS (AX), Y1
 	VCMPPS       $0x1d, Y1, Y0, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -426,7 +132,7 @@ loop3:
 	VANDPS       Y8, Y7, Y3
 	VANDPS       Y3, Y2, Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -444,7 +150,7 @@ found1:
 loop6:
 	VMOVUPS      (AX), Y1
 	VCMPPS       $0x1d, Y0, Y1, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -462,7 +168,7 @@ found4:
 loop9:
 	VBROADCASTSS (AX), Y1
 	VCMPPS       $0x1d, Y0, Y1, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VPMOVMSKB    Y1, DX
 	CMPQ         DX, $+0
@@ -480,28 +186,12 @@ found7:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0x00000000ff800000
+DATA constants<>+0(SB)/8, $0x00000000ffffffff
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
-DATA constants<>+32(SB)/8, $0xffffffffffffffff
-DATA constants<>+40(SB)/8, $0xffffffffffffffff
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0xffffffffffffffff
-DATA constants<>+72(SB)/8, $0x0000000000000000
-DATA constants<>+80(SB)/8, $0x0000000000000000
-DATA constants<>+88(SB)/8, $0x0000000000000000
-DATA constants<>+96(SB)/8, $0x00000000ffffffff
-DATA constants<>+104(SB)/8, $0x0000000000000000
-DATA constants<>+112(SB)/8, $0x0000000000000000
-DATA constants<>+120(SB)/8, $0x0000000000000000
-DATA constants<>+128(SB)/8, $0x000000007f800000
-DATA constants<>+136(SB)/8, $0x0000000000000000
-DATA constants<>+144(SB)/8, $0x0000000000000000
-DATA constants<>+152(SB)/8, $0x0000000000000000
-DATA constants<>+160(SB)/8, $0x0000000000000000
-DATA constants<>+168(SB)/8, $0x0000000000000000
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+GLOBL constants<>(SB), RODATA|NOPTR, $64

@@ -2,250 +2,6 @@
 
 #include "textflag.h"
 
-// func MaxRowsF32(dst, x []float32, n int)
-TEXT ·MaxRowsF32(SB), NOSPLIT, $0-56
-	MOVD $constants<>(SB), R0
-	MOVD n+48(FP), R1
-	MOVD dst_base+0(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD dst_len+8(FP), R4
-	CMP $1, R4
-	BLT skip1
-
-loop2:
-	FMOVQ 0(R0), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	MOVD R3, R5
-	MOVD R1, R6
-	CMP $32, R6
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R5), (F9, F10)
-	FLDPQ 32(R5), (F11, F12)
-	FLDPQ 64(R5), (F13, F14)
-	FLDPQ 96(R5), (F15, F16)
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
-	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ef4c6 // fmax v6.4s, v6.4s, v14.4s
-	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
-	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop4
-
-skip3:
-	CMP $8, R6
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R5), (F9, F10)
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop6
-
-skip5:
-	CMP $0, R6
-	BEQ skip7
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip8
-	FMOVQ 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 32(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $16, R5, R5
-
-skip8:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip9
-	FMOVD 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 64(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $8, R5, R5
-
-skip9:
-	AND $1, R6, R6
-	CMP $0, R6
-	BEQ skip10
-	FMOVS 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 96(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $4, R5, R5
-
-skip10:
-
-skip7:
-	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
-	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
-	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
-	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R2)
-	ADD $4, R2, R2
-	LSL $2, R1, R5
-	ADD R5, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop2
-
-skip1:
-	RET
-
-// func MinRowsF32(dst, x []float32, n int)
-TEXT ·MinRowsF32(SB), NOSPLIT, $0-56
-	MOVD $constants<>(SB), R0
-	MOVD n+48(FP), R1
-	MOVD dst_base+0(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD dst_len+8(FP), R4
-	CMP $1, R4
-	BLT skip1
-
-loop2:
-	FMOVQ 128(R0), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	MOVD R3, R5
-	MOVD R1, R6
-	CMP $32, R6
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R5), (F9, F10)
-	FLDPQ 32(R5), (F11, F12)
-	FLDPQ 64(R5), (F13, F14)
-	FLDPQ 96(R5), (F15, F16)
-	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
-	WORD $0x4eaaf442 // fmin v2.4s, v2.4s, v10.4s
-	WORD $0x4eabf463 // fmin v3.4s, v3.4s, v11.4s
-	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
-	WORD $0x4eadf4a5 // fmin v5.4s, v5.4s, v13.4s
-	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
-	WORD $0x4eaff4e7 // fmin v7.4s, v7.4s, v15.4s
-	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop4
-
-skip3:
-	CMP $8, R6
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R5), (F9, F10)
-	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
-	WORD $0x4eaaf442 // fmin v2.4s, v2.4s, v10.4s
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop6
-
-skip5:
-	CMP $0, R6
-	BEQ skip7
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip8
-	FMOVQ 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 32(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4eabf421 // fmin v1.4s, v1.4s, v11.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	ADD $16, R5, R5
-
-skip8:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip9
-	FMOVD 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 64(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4eabf421 // fmin v1.4s, v1.4s, v11.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	ADD $8, R5, R5
-
-skip9:
-	AND $1, R6, R6
-	CMP $0, R6
-	BEQ skip10
-	FMOVS 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 96(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4eabf421 // fmin v1.4s, v1.4s, v11.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	ADD $4, R5, R5
-
-skip10:
-
-skip7:
-	WORD $0x4ea3f420 // fmin v0.4s, v1.4s, v3.4s
-	WORD $0x4ea4f441 // fmin v1.4s, v2.4s, v4.4s
-	WORD $0x4ea7f4a2 // fmin v2.4s, v5.4s, v7.4s
-	WORD $0x4ea8f4c3 // fmin v3.4s, v6.4s, v8.4s
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R2)
-	ADD $4, R2, R2
-	LSL $2, R1, R5
-	ADD R5, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop2
-
-skip1:
-	RET
-
 // func SkipAtMostF32(x []float32, limit float32) (count int)
 TEXT ·SkipAtMostF32(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R0
@@ -299,7 +55,7 @@ loop3:
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -322,7 +78,7 @@ loop6:
 	FLDPQ 0(R1), (F1, F2)
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
 	WORD $0x6e22e402 // fcmge v2.4s, v0.4s, v2.4s
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -345,7 +101,7 @@ loop9:
 	WORD $0x4d40c821 // ld1r {v1.4s}, [x1]
 	WORD $0x6e21e402 // fcmge v2.4s, v0.4s, v1.4s
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
@@ -419,7 +175,7 @@ loop3:
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -442,7 +198,7 @@ loop6:
 	FLDPQ 0(R1), (F1, F2)
 	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
 	WORD $0x6e20e442 // fcmge v2.4s, v2.4s, v0.4s
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -465,7 +221,7 @@ loop9:
 	WORD $0x4d40c821 // ld1r {v1.4s}, [x1]
 	WORD $0x6e20e422 // fcmge v2.4s, v1.4s, v0.4s
 	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
-	FMOVQ 32(R0), F3
+	FMOVQ 0(R0), F3
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
@@ -486,28 +242,12 @@ found7:
 	MOVD R0, count+32(FP)
 	RET
 
-DATA constants<>+0(SB)/8, $0xff800000ff800000
-DATA constants<>+8(SB)/8, $0xff800000ff800000
+DATA constants<>+0(SB)/8, $0xffffffffffffffff
+DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
-DATA constants<>+32(SB)/8, $0xffffffffffffffff
-DATA constants<>+40(SB)/8, $0xffffffffffffffff
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0xffffffffffffffff
-DATA constants<>+72(SB)/8, $0x0000000000000000
-DATA constants<>+80(SB)/8, $0x0000000000000000
-DATA constants<>+88(SB)/8, $0x0000000000000000
-DATA constants<>+96(SB)/8, $0x00000000ffffffff
-DATA constants<>+104(SB)/8, $0x0000000000000000
-DATA constants<>+112(SB)/8, $0x0000000000000000
-DATA constants<>+120(SB)/8, $0x0000000000000000
-DATA constants<>+128(SB)/8, $0x7f8000007f800000
-DATA constants<>+136(SB)/8, $0x7f8000007f800000
-DATA constants<>+144(SB)/8, $0x0000000000000000
-DATA constants<>+152(SB)/8, $0x0000000000000000
-DATA constants<>+160(SB)/8, $0x0000000000000000
-DATA constants<>+168(SB)/8, $0x0000000000000000
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+GLOBL constants<>(SB), RODATA|NOPTR, $64

@@ -4,18 +4,6 @@
 
 package simd
 
-// MaxRowsF32 sets dst[i] to the largest of the i-th run of n elements of x.
-// NaN and -0 count as in Go's max and min.
-//
-//go:noescape
-func MaxRowsF32(dst, x []float32, n int)
-
-// MinRowsF32 sets dst[i] to the smallest of the i-th run of n elements of x.
-// NaN and -0 count as in Go's max and min.
-//
-//go:noescape
-func MinRowsF32(dst, x []float32, n int)
-
 // SkipAtMostF32 counts the elements at the start of x that are <= limit.
 // A NaN is not.
 //

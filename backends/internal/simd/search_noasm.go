@@ -4,14 +4,6 @@
 
 package simd
 
-// MaxRowsF32 sets dst[i] to the largest of the i-th run of n elements of x.
-// NaN and -0 count as in Go's max and min.
-func MaxRowsF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
-
-// MinRowsF32 sets dst[i] to the smallest of the i-th run of n elements of x.
-// NaN and -0 count as in Go's max and min.
-func MinRowsF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
-
 // SkipAtMostF32 counts the elements at the start of x that are <= limit.
 // A NaN is not.
 func SkipAtMostF32(x []float32, limit float32) (count int) {

@@ -375,1332 +375,6 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func LiftedExpSumF32(dst []float32, x []float32, peak float32) (sum float32)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
-	MOVQ         dst_len+8(FP), AX
-	MOVQ         dst_base+0(FP), CX
-	MOVQ         x_base+24(FP), DX
-	VMOVSS       peak+48(FP), X0
-	VBROADCASTSS X0, Y0
-	MOVQ         AX, BX
-	SHLQ         $0x02, BX
-	MOVQ         DX, SI
-	ADDQ         BX, SI
-	VPXOR        Y1, Y1, Y1
-	CMPQ         AX, $+32
-	JLT          skip1
-
-loop2:
-	PREFETCHT0   (SI)
-	PREFETCHT0   64(SI)
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
-	VMOVUPS      64(DX), Y4
-	VMOVUPS      96(DX), Y5
-	VSUBPS       Y0, Y2, Y2
-	VSUBPS       Y0, Y3, Y3
-	VSUBPS       Y0, Y4, Y4
-	VSUBPS       Y0, Y5, Y5
-	VBROADCASTSS constants<>+168(SB), Y6
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VMOVAPS      Y2, Y8
-	VFMADD213PS  Y6, Y7, Y8
-	VMOVAPS      Y3, Y9
-	VFMADD213PS  Y6, Y7, Y9
-	VMOVAPS      Y4, Y10
-	VFMADD213PS  Y6, Y7, Y10
-	VMOVAPS      Y5, Y11
-	VFMADD213PS  Y6, Y7, Y11
-	VSUBPS       Y6, Y8, Y7
-	VSUBPS       Y6, Y9, Y12
-	VSUBPS       Y6, Y10, Y13
-	VSUBPS       Y6, Y11, Y6
-	VBROADCASTSS constants<>+140(SB), Y14
-	VFNMADD231PS Y14, Y7, Y2
-	VFNMADD231PS Y14, Y12, Y3
-	VFNMADD231PS Y14, Y13, Y4
-	VFNMADD231PS Y14, Y6, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VBROADCASTSS constants<>+148(SB), Y7
-	VMOVAPS      Y6, Y12
-	VFMADD213PS  Y7, Y2, Y12
-	VMOVAPS      Y6, Y13
-	VFMADD213PS  Y7, Y3, Y13
-	VMOVAPS      Y6, Y14
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+160(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+164(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VPSLLD       $0x17, Y8, Y2
-	VPSLLD       $0x17, Y9, Y3
-	VPSLLD       $0x17, Y10, Y4
-	VPSLLD       $0x17, Y11, Y5
-	VMULPS       Y2, Y12, Y2
-	VMULPS       Y3, Y13, Y3
-	VMULPS       Y4, Y14, Y4
-	VMULPS       Y5, Y6, Y5
-	VMOVUPS      Y2, (CX)
-	VMOVUPS      Y3, 32(CX)
-	VMOVUPS      Y4, 64(CX)
-	VMOVUPS      Y5, 96(CX)
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VADDPS       Y3, Y2, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+128, CX
-	ADDQ         $+128, DX
-	ADDQ         $+128, SI
-	SUBQ         $+32, AX
-	CMPQ         AX, $+32
-	JGE          loop2
-
-skip1:
-	CMPQ AX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (DX), Y2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      Y2, (CX)
-	VPXOR        Y3, Y3, Y3
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, SI
-	SUBQ         $+8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JEQ          skip5
-	MOVQ         AX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (DX), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      X2, (CX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+32(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, SI
-
-skip6:
-	MOVQ         AX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVSD       (DX), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVSD       X2, (CX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+64(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+8, CX
-	ADDQ         $+8, DX
-	ADDQ         $+8, SI
-
-skip7:
-	ANDQ         $+1, AX
-	CMPQ         AX, $+0
-	JEQ          skip8
-	VMOVSS       (DX), X2
-	VSUBPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+168(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+172(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+140(SB), Y3
-	VFNMADD231PS Y3, Y2, Y0
-	VBROADCASTSS constants<>+144(SB), Y2
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+164(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VPSLLD       $0x17, Y4, Y0
-	VMULPS       Y0, Y2, Y0
-	VMOVSS       X0, (CX)
-	VPXOR        Y2, Y2, Y2
-	VMOVUPS      constants<>+96(SB), Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VPERM2F128   $0x31, Y0, Y0, Y2
-	VADDPS       Y2, Y0, Y0
-	VCVTPS2PD    X0, Y0
-	VADDPD       Y0, Y1, Y1
-	ADDQ         $+4, CX
-	ADDQ         $+4, DX
-	ADDQ         $+4, SI
-
-skip8:
-skip5:
-	VPERM2F128 $0x21, Y1, Y1, Y0
-	VADDPD     Y0, Y1, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VADDPD     Y1, Y0, Y0
-	VCVTPD2PSY Y0, X0
-	VMOVSS     X0, sum+56(FP)
-	VZEROUPPER
-	RET
-
-// func softmaxF32By256(dst []float32, x []float32, n int)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
-	MOVQ n+48(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_base+24(FP), DX
-	MOVQ dst_len+8(FP), BX
-	SHLQ $0x02, BX
-	MOVQ CX, SI
-	ADDQ BX, SI
-	CMPQ CX, SI
-	JGE  skip1
-
-loop2:
-	VBROADCASTSS constants<>+0(SB), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	MOVQ         DX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
-	JLT          skip3
-
-loop4:
-	VMOVUPS (BX), Y5
-	VMOVUPS 32(BX), Y6
-	VMOVUPS 64(BX), Y7
-	VMOVUPS 96(BX), Y8
-	VMAXPS  Y1, Y5, Y1
-	VMAXPS  Y2, Y6, Y2
-	VMAXPS  Y3, Y7, Y3
-	VMAXPS  Y4, Y8, Y4
-	ADDQ    $+128, BX
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop4
-
-skip3:
-	CMPQ DI, $+8
-	JLT  skip5
-
-loop6:
-	VMOVUPS (BX), Y5
-	VMAXPS  Y1, Y5, Y1
-	ADDQ    $+32, BX
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop6
-
-skip5:
-	CMPQ      DI, $+0
-	JEQ       skip7
-	MOVQ      DI, R8
-	ANDQ      $+4, R8
-	CMPQ      R8, $+0
-	JEQ       skip8
-	VMOVUPS   (BX), X5
-	VMOVUPS   constants<>+32(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMAXPS    Y1, Y5, Y1
-	ADDQ      $+16, BX
-
-skip8:
-	MOVQ      DI, R8
-	ANDQ      $+2, R8
-	CMPQ      R8, $+0
-	JEQ       skip9
-	VMOVSD    (BX), X5
-	VMOVUPS   constants<>+64(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y5
-	VMAXPS    Y1, Y5, Y1
-	ADDQ      $+8, BX
-
-skip9:
-	ANDQ      $+1, DI
-	CMPQ      DI, $+0
-	JEQ       skip10
-	VMOVSS    (BX), X5
-	VMOVUPS   constants<>+96(SB), Y6
-	VBLENDVPS Y6, Y5, Y0, Y0
-	VMAXPS    Y1, Y0, Y1
-	ADDQ      $+4, BX
-
-skip10:
-skip7:
-	VMAXPS     Y1, Y2, Y0
-	VMAXPS     Y3, Y4, Y1
-	VMAXPS     Y0, Y1, Y0
-	VPERM2F128 $0x21, Y0, Y0, Y1
-	VMAXPS     Y0, Y1, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VMAXPS     Y0, Y1, Y0
-	VPERMILPS  $0xb1, Y0, Y1
-	VMAXPS     Y0, Y1, Y0
-	VPXOR      Y1, Y1, Y1
-	VADDPS     Y1, Y0, Y0
-	MOVQ       AX, BX
-	SHLQ       $0x02, BX
-	MOVQ       DX, DI
-	ADDQ       BX, DI
-	MOVQ       CX, BX
-	MOVQ       DX, R8
-	MOVQ       AX, R9
-	VPXOR      Y1, Y1, Y1
-	CMPQ       R9, $+32
-	JLT        skip11
-
-loop12:
-	PREFETCHT0   (DI)
-	PREFETCHT0   64(DI)
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VSUBPS       Y0, Y2, Y2
-	VSUBPS       Y0, Y3, Y3
-	VSUBPS       Y0, Y4, Y4
-	VSUBPS       Y0, Y5, Y5
-	VBROADCASTSS constants<>+168(SB), Y6
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VMOVAPS      Y2, Y8
-	VFMADD213PS  Y6, Y7, Y8
-	VMOVAPS      Y3, Y9
-	VFMADD213PS  Y6, Y7, Y9
-	VMOVAPS      Y4, Y10
-	VFMADD213PS  Y6, Y7, Y10
-	VMOVAPS      Y5, Y11
-	VFMADD213PS  Y6, Y7, Y11
-	VSUBPS       Y6, Y8, Y7
-	VSUBPS       Y6, Y9, Y12
-	VSUBPS       Y6, Y10, Y13
-	VSUBPS       Y6, Y11, Y6
-	VBROADCASTSS constants<>+140(SB), Y14
-	VFNMADD231PS Y14, Y7, Y2
-	VFNMADD231PS Y14, Y12, Y3
-	VFNMADD231PS Y14, Y13, Y4
-	VFNMADD231PS Y14, Y6, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VBROADCASTSS constants<>+148(SB), Y7
-	VMOVAPS      Y6, Y12
-	VFMADD213PS  Y7, Y2, Y12
-	VMOVAPS      Y6, Y13
-	VFMADD213PS  Y7, Y3, Y13
-	VMOVAPS      Y6, Y14
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+160(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+164(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VPSLLD       $0x17, Y8, Y2
-	VPSLLD       $0x17, Y9, Y3
-	VPSLLD       $0x17, Y10, Y4
-	VPSLLD       $0x17, Y11, Y5
-	VMULPS       Y2, Y12, Y2
-	VMULPS       Y3, Y13, Y3
-	VMULPS       Y4, Y14, Y4
-	VMULPS       Y5, Y6, Y5
-	VMOVUPS      Y2, (BX)
-	VMOVUPS      Y3, 32(BX)
-	VMOVUPS      Y4, 64(BX)
-	VMOVUPS      Y5, 96(BX)
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VADDPS       Y3, Y2, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+128, BX
-	ADDQ         $+128, R8
-	ADDQ         $+128, DI
-	SUBQ         $+32, R9
-	CMPQ         R9, $+32
-	JGE          loop12
-
-skip11:
-	CMPQ R9, $+8
-	JLT  skip13
-
-loop14:
-	VMOVUPS      (R8), Y2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      Y2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+32, BX
-	ADDQ         $+32, R8
-	ADDQ         $+32, DI
-	SUBQ         $+8, R9
-	CMPQ         R9, $+8
-	JGE          loop14
-
-skip13:
-	CMPQ         R9, $+0
-	JEQ          skip15
-	MOVQ         R9, R10
-	ANDQ         $+4, R10
-	CMPQ         R10, $+0
-	JEQ          skip16
-	VMOVUPS      (R8), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      X2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+32(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+16, BX
-	ADDQ         $+16, R8
-	ADDQ         $+16, DI
-
-skip16:
-	MOVQ         R9, R10
-	ANDQ         $+2, R10
-	CMPQ         R10, $+0
-	JEQ          skip17
-	VMOVSD       (R8), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVSD       X2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+64(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+8, BX
-	ADDQ         $+8, R8
-	ADDQ         $+8, DI
-
-skip17:
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          skip18
-	VMOVSS       (R8), X2
-	VSUBPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+168(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+172(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+140(SB), Y3
-	VFNMADD231PS Y3, Y2, Y0
-	VBROADCASTSS constants<>+144(SB), Y2
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+164(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VPSLLD       $0x17, Y4, Y0
-	VMULPS       Y0, Y2, Y0
-	VMOVSS       X0, (BX)
-	VPXOR        Y2, Y2, Y2
-	VMOVUPS      constants<>+96(SB), Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VPERM2F128   $0x31, Y0, Y0, Y2
-	VADDPS       Y2, Y0, Y0
-	VCVTPS2PD    X0, Y0
-	VADDPD       Y0, Y1, Y1
-	ADDQ         $+4, BX
-	ADDQ         $+4, R8
-	ADDQ         $+4, DI
-
-skip18:
-skip15:
-	VPERM2F128   $0x21, Y1, Y1, Y0
-	VADDPD       Y0, Y1, Y0
-	VPERMILPS    $0x4e, Y0, Y1
-	VADDPD       Y1, Y0, Y0
-	VBROADCASTSS constants<>+164(SB), Y1
-	VCVTPD2PSY   Y0, X0
-	VBROADCASTSS X0, Y0
-	VDIVPS       Y0, Y1, Y0
-	MOVQ         CX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
-	JLT          skip19
-
-loop20:
-	VMOVUPS (BX), Y1
-	VMOVUPS 32(BX), Y2
-	VMOVUPS 64(BX), Y3
-	VMOVUPS 96(BX), Y4
-	VMULPS  Y0, Y1, Y1
-	VMULPS  Y0, Y2, Y2
-	VMULPS  Y0, Y3, Y3
-	VMULPS  Y0, Y4, Y4
-	VMOVUPS Y1, (BX)
-	VMOVUPS Y2, 32(BX)
-	VMOVUPS Y3, 64(BX)
-	VMOVUPS Y4, 96(BX)
-	ADDQ    $+128, BX
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop20
-
-skip19:
-	CMPQ DI, $+8
-	JLT  skip21
-
-loop22:
-	VMOVUPS (BX), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (BX)
-	ADDQ    $+32, BX
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop22
-
-skip21:
-	CMPQ    DI, $+0
-	JEQ     skip23
-	MOVQ    DI, R8
-	ANDQ    $+4, R8
-	CMPQ    R8, $+0
-	JEQ     skip24
-	VMOVUPS (BX), X1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS X1, (BX)
-	ADDQ    $+16, BX
-
-skip24:
-	MOVQ   DI, R8
-	ANDQ   $+2, R8
-	CMPQ   R8, $+0
-	JEQ    skip25
-	VMOVSD (BX), X1
-	VMULPS Y0, Y1, Y1
-	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-
-skip25:
-	ANDQ   $+1, DI
-	CMPQ   DI, $+0
-	JEQ    skip26
-	VMOVSS (BX), X1
-	VMULPS Y0, Y1, Y0
-	VMOVSS X0, (BX)
-	ADDQ   $+4, BX
-
-skip26:
-skip23:
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	ADDQ BX, CX
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	CMPQ CX, SI
-	JLT  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func softmaxF32By512(dst []float32, x []float32, n int)
-// Requires: AVX, AVX2, AVX512F, FMA3, MMX+
-TEXT ·softmaxF32By512(SB), NOSPLIT, $0-56
-	MOVQ n+48(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_base+24(FP), DX
-	MOVQ dst_len+8(FP), BX
-	SHLQ $0x02, BX
-	MOVQ CX, SI
-	ADDQ BX, SI
-	CMPQ CX, SI
-	JGE  skip1
-
-loop2:
-	VBROADCASTSS constants<>+0(SB), Z0
-	VMOVAPS      Z0, Z1
-	VMOVAPS      Z0, Z2
-	VMOVAPS      Z0, Z3
-	VMOVAPS      Z0, Z4
-	MOVQ         DX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+64
-	JLT          skip3
-
-loop4:
-	VMOVUPS (BX), Z5
-	VMOVUPS 64(BX), Z6
-	VMOVUPS 128(BX), Z7
-	VMOVUPS 192(BX), Z8
-	VMAXPS  Z1, Z5, Z1
-	VMAXPS  Z2, Z6, Z2
-	VMAXPS  Z3, Z7, Z3
-	VMAXPS  Z4, Z8, Z4
-	ADDQ    $+256, BX
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop4
-
-skip3:
-	CMPQ DI, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (BX), Z5
-	VMAXPS  Z1, Z5, Z1
-	ADDQ    $+64, BX
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ       DI, $+0
-	JEQ        skip7
-	MOVQ       DI, R8
-	ANDQ       $+8, R8
-	CMPQ       R8, $+0
-	JEQ        skip8
-	VMOVUPS    (BX), Y5
-	VMOVUPS    constants<>+192(SB), Z6
-	VPTERNLOGD $0xca, Z0, Z5, Z6
-	VMAXPS     Z1, Z6, Z1
-	ADDQ       $+32, BX
-
-skip8:
-	MOVQ       DI, R8
-	ANDQ       $+4, R8
-	CMPQ       R8, $+0
-	JEQ        skip9
-	VMOVUPS    (BX), X5
-	VMOVUPS    constants<>+256(SB), Z6
-	VPTERNLOGD $0xca, Z0, Z5, Z6
-	VMAXPS     Z1, Z6, Z1
-	ADDQ       $+16, BX
-
-skip9:
-	MOVQ       DI, R8
-	ANDQ       $+2, R8
-	CMPQ       R8, $+0
-	JEQ        skip10
-	VMOVSD     (BX), X5
-	VMOVUPS    constants<>+320(SB), Z6
-	VPTERNLOGD $0xca, Z0, Z5, Z6
-	VMAXPS     Z1, Z6, Z1
-	ADDQ       $+8, BX
-
-skip10:
-	ANDQ       $+1, DI
-	CMPQ       DI, $+0
-	JEQ        skip11
-	VMOVSS     (BX), X5
-	VMOVUPS    constants<>+384(SB), Z6
-	VPTERNLOGD $0xca, Z0, Z5, Z6
-	VMAXPS     Z1, Z6, Z1
-	ADDQ       $+4, BX
-
-skip11:
-skip7:
-	VMAXPS     Z1, Z2, Z0
-	VMAXPS     Z3, Z4, Z1
-	VMAXPS     Z0, Z1, Z0
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VPXORD     Z1, Z1, Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       AX, BX
-	SHLQ       $0x02, BX
-	MOVQ       DX, DI
-	ADDQ       BX, DI
-	MOVQ       CX, BX
-	MOVQ       DX, R8
-	MOVQ       AX, R9
-	VPXOR      Y1, Y1, Y1
-	CMPQ       R9, $+64
-	JLT        skip12
-
-loop13:
-	PREFETCHT0    (DI)
-	PREFETCHT0    64(DI)
-	PREFETCHT0    128(DI)
-	PREFETCHT0    192(DI)
-	VMOVUPS       (R8), Z2
-	VMOVUPS       64(R8), Z3
-	VMOVUPS       128(R8), Z4
-	VMOVUPS       192(R8), Z5
-	VSUBPS        Z0, Z2, Z2
-	VSUBPS        Z0, Z3, Z3
-	VSUBPS        Z0, Z4, Z4
-	VSUBPS        Z0, Z5, Z5
-	VBROADCASTSS  constants<>+168(SB), Z6
-	VMAXPS        Z2, Z6, Z2
-	VMAXPS        Z3, Z6, Z3
-	VMAXPS        Z4, Z6, Z4
-	VMAXPS        Z5, Z6, Z5
-	VBROADCASTSS  constants<>+172(SB), Z6
-	VBROADCASTSS  constants<>+136(SB), Z7
-	VMOVAPS       Z2, Z8
-	VFMADD213PS   Z6, Z7, Z8
-	VMOVAPS       Z3, Z9
-	VFMADD213PS   Z6, Z7, Z9
-	VMOVAPS       Z4, Z10
-	VFMADD213PS   Z6, Z7, Z10
-	VMOVAPS       Z5, Z11
-	VFMADD213PS   Z6, Z7, Z11
-	VSUBPS        Z6, Z8, Z7
-	VSUBPS        Z6, Z9, Z12
-	VSUBPS        Z6, Z10, Z13
-	VSUBPS        Z6, Z11, Z6
-	VBROADCASTSS  constants<>+140(SB), Z14
-	VFNMADD231PS  Z14, Z7, Z2
-	VFNMADD231PS  Z14, Z12, Z3
-	VFNMADD231PS  Z14, Z13, Z4
-	VFNMADD231PS  Z14, Z6, Z5
-	VBROADCASTSS  constants<>+144(SB), Z6
-	VBROADCASTSS  constants<>+148(SB), Z7
-	VMOVAPS       Z6, Z12
-	VFMADD213PS   Z7, Z2, Z12
-	VMOVAPS       Z6, Z13
-	VFMADD213PS   Z7, Z3, Z13
-	VMOVAPS       Z6, Z14
-	VFMADD213PS   Z7, Z4, Z14
-	VFMADD213PS   Z7, Z5, Z6
-	VBROADCASTSS  constants<>+152(SB), Z7
-	VFMADD213PS   Z7, Z2, Z12
-	VFMADD213PS   Z7, Z3, Z13
-	VFMADD213PS   Z7, Z4, Z14
-	VFMADD213PS   Z7, Z5, Z6
-	VBROADCASTSS  constants<>+156(SB), Z7
-	VFMADD213PS   Z7, Z2, Z12
-	VFMADD213PS   Z7, Z3, Z13
-	VFMADD213PS   Z7, Z4, Z14
-	VFMADD213PS   Z7, Z5, Z6
-	VBROADCASTSS  constants<>+160(SB), Z7
-	VFMADD213PS   Z7, Z2, Z12
-	VFMADD213PS   Z7, Z3, Z13
-	VFMADD213PS   Z7, Z4, Z14
-	VFMADD213PS   Z7, Z5, Z6
-	VBROADCASTSS  constants<>+164(SB), Z7
-	VFMADD213PS   Z7, Z2, Z12
-	VFMADD213PS   Z7, Z3, Z13
-	VFMADD213PS   Z7, Z4, Z14
-	VFMADD213PS   Z7, Z5, Z6
-	VPSLLD        $0x17, Z8, Z2
-	VPSLLD        $0x17, Z9, Z3
-	VPSLLD        $0x17, Z10, Z4
-	VPSLLD        $0x17, Z11, Z5
-	VMULPS        Z2, Z12, Z2
-	VMULPS        Z3, Z13, Z3
-	VMULPS        Z4, Z14, Z4
-	VMULPS        Z5, Z6, Z5
-	VMOVUPS       Z2, (BX)
-	VMOVUPS       Z3, 64(BX)
-	VMOVUPS       Z4, 128(BX)
-	VMOVUPS       Z5, 192(BX)
-	VEXTRACTF64X4 $0x01, Z2, Y6
-	VEXTRACTF64X4 $0x01, Z3, Y7
-	VEXTRACTF64X4 $0x01, Z4, Y8
-	VEXTRACTF64X4 $0x01, Z5, Y9
-	VADDPS        Y6, Y2, Y2
-	VADDPS        Y7, Y3, Y3
-	VADDPS        Y3, Y2, Y2
-	VPERM2F128    $0x31, Y2, Y2, Y3
-	VADDPS        Y3, Y2, Y2
-	VCVTPS2PD     X2, Y2
-	VADDPD        Y2, Y1, Y1
-	VADDPS        Y8, Y4, Y2
-	VADDPS        Y9, Y5, Y3
-	VADDPS        Y3, Y2, Y2
-	VPERM2F128    $0x31, Y2, Y2, Y3
-	VADDPS        Y3, Y2, Y2
-	VCVTPS2PD     X2, Y2
-	VADDPD        Y2, Y1, Y1
-	ADDQ          $+256, BX
-	ADDQ          $+256, R8
-	ADDQ          $+256, DI
-	SUBQ          $+64, R9
-	CMPQ          R9, $+64
-	JGE           loop13
-
-skip12:
-	CMPQ R9, $+32
-	JLT  skip14
-
-loop15:
-	PREFETCHT0   (DI)
-	PREFETCHT0   64(DI)
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VSUBPS       Y0, Y2, Y2
-	VSUBPS       Y0, Y3, Y3
-	VSUBPS       Y0, Y4, Y4
-	VSUBPS       Y0, Y5, Y5
-	VBROADCASTSS constants<>+168(SB), Y6
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VMOVAPS      Y2, Y8
-	VFMADD213PS  Y6, Y7, Y8
-	VMOVAPS      Y3, Y9
-	VFMADD213PS  Y6, Y7, Y9
-	VMOVAPS      Y4, Y10
-	VFMADD213PS  Y6, Y7, Y10
-	VMOVAPS      Y5, Y11
-	VFMADD213PS  Y6, Y7, Y11
-	VSUBPS       Y6, Y8, Y7
-	VSUBPS       Y6, Y9, Y12
-	VSUBPS       Y6, Y10, Y13
-	VSUBPS       Y6, Y11, Y6
-	VBROADCASTSS constants<>+140(SB), Y14
-	VFNMADD231PS Y14, Y7, Y2
-	VFNMADD231PS Y14, Y12, Y3
-	VFNMADD231PS Y14, Y13, Y4
-	VFNMADD231PS Y14, Y6, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VBROADCASTSS constants<>+148(SB), Y7
-	VMOVAPS      Y6, Y12
-	VFMADD213PS  Y7, Y2, Y12
-	VMOVAPS      Y6, Y13
-	VFMADD213PS  Y7, Y3, Y13
-	VMOVAPS      Y6, Y14
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+160(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+164(SB), Y7
-	VFMADD213PS  Y7, Y2, Y12
-	VFMADD213PS  Y7, Y3, Y13
-	VFMADD213PS  Y7, Y4, Y14
-	VFMADD213PS  Y7, Y5, Y6
-	VPSLLD       $0x17, Y8, Y2
-	VPSLLD       $0x17, Y9, Y3
-	VPSLLD       $0x17, Y10, Y4
-	VPSLLD       $0x17, Y11, Y5
-	VMULPS       Y2, Y12, Y2
-	VMULPS       Y3, Y13, Y3
-	VMULPS       Y4, Y14, Y4
-	VMULPS       Y5, Y6, Y5
-	VMOVUPS      Y2, (BX)
-	VMOVUPS      Y3, 32(BX)
-	VMOVUPS      Y4, 64(BX)
-	VMOVUPS      Y5, 96(BX)
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VADDPS       Y3, Y2, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+128, BX
-	ADDQ         $+128, R8
-	ADDQ         $+128, DI
-	SUBQ         $+32, R9
-	CMPQ         R9, $+32
-	JGE          loop15
-
-skip14:
-	CMPQ R9, $+8
-	JLT  skip16
-
-loop17:
-	VMOVUPS      (R8), Y2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      Y2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+32, BX
-	ADDQ         $+32, R8
-	ADDQ         $+32, DI
-	SUBQ         $+8, R9
-	CMPQ         R9, $+8
-	JGE          loop17
-
-skip16:
-	CMPQ         R9, $+0
-	JEQ          skip18
-	MOVQ         R9, R10
-	ANDQ         $+4, R10
-	CMPQ         R10, $+0
-	JEQ          skip19
-	VMOVUPS      (R8), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      X2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+32(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+16, BX
-	ADDQ         $+16, R8
-	ADDQ         $+16, DI
-
-skip19:
-	MOVQ         R9, R10
-	ANDQ         $+2, R10
-	CMPQ         R10, $+0
-	JEQ          skip20
-	VMOVSD       (R8), X2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMOVAPS      Y2, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFNMADD231PS Y4, Y3, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+156(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VPSLLD       $0x17, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VMOVSD       X2, (BX)
-	VPXOR        Y3, Y3, Y3
-	VMOVUPS      constants<>+64(SB), Y4
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VPERM2F128   $0x31, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VCVTPS2PD    X2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         $+8, BX
-	ADDQ         $+8, R8
-	ADDQ         $+8, DI
-
-skip20:
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          skip21
-	VMOVSS       (R8), X2
-	VSUBPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+168(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+172(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+140(SB), Y3
-	VFNMADD231PS Y3, Y2, Y0
-	VBROADCASTSS constants<>+144(SB), Y2
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+164(SB), Y3
-	VFMADD213PS  Y3, Y0, Y2
-	VPSLLD       $0x17, Y4, Y0
-	VMULPS       Y0, Y2, Y0
-	VMOVSS       X0, (BX)
-	VPXOR        Y2, Y2, Y2
-	VMOVUPS      constants<>+96(SB), Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VPERM2F128   $0x31, Y0, Y0, Y2
-	VADDPS       Y2, Y0, Y0
-	VCVTPS2PD    X0, Y0
-	VADDPD       Y0, Y1, Y1
-	ADDQ         $+4, BX
-	ADDQ         $+4, R8
-	ADDQ         $+4, DI
-
-skip21:
-skip18:
-	VPERM2F128   $0x21, Y1, Y1, Y0
-	VADDPD       Y0, Y1, Y0
-	VPERMILPS    $0x4e, Y0, Y1
-	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD X0, Z0
-	VBROADCASTSS constants<>+164(SB), Z1
-	VCVTPD2PS    Z0, Y0
-	VBROADCASTSS X0, Z0
-	VDIVPS       Z0, Z1, Z0
-	MOVQ         CX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+64
-	JLT          skip22
-
-loop23:
-	VMOVUPS (BX), Z1
-	VMOVUPS 64(BX), Z2
-	VMOVUPS 128(BX), Z3
-	VMOVUPS 192(BX), Z4
-	VMULPS  Z0, Z1, Z1
-	VMULPS  Z0, Z2, Z2
-	VMULPS  Z0, Z3, Z3
-	VMULPS  Z0, Z4, Z4
-	VMOVUPS Z1, (BX)
-	VMOVUPS Z2, 64(BX)
-	VMOVUPS Z3, 128(BX)
-	VMOVUPS Z4, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop23
-
-skip22:
-	CMPQ DI, $+16
-	JLT  skip24
-
-loop25:
-	VMOVUPS (BX), Z1
-	VMULPS  Z0, Z1, Z1
-	VMOVUPS Z1, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop25
-
-skip24:
-	CMPQ    DI, $+0
-	JEQ     skip26
-	MOVQ    DI, R8
-	ANDQ    $+8, R8
-	CMPQ    R8, $+0
-	JEQ     skip27
-	VMOVUPS (BX), Y1
-	VMULPS  Z0, Z1, Z1
-	VMOVUPS Y1, (BX)
-	ADDQ    $+32, BX
-
-skip27:
-	MOVQ    DI, R8
-	ANDQ    $+4, R8
-	CMPQ    R8, $+0
-	JEQ     skip28
-	VMOVUPS (BX), X1
-	VMULPS  Z0, Z1, Z1
-	VMOVUPS X1, (BX)
-	ADDQ    $+16, BX
-
-skip28:
-	MOVQ   DI, R8
-	ANDQ   $+2, R8
-	CMPQ   R8, $+0
-	JEQ    skip29
-	VMOVSD (BX), X1
-	VMULPS Z0, Z1, Z1
-	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-
-skip29:
-	ANDQ   $+1, DI
-	CMPQ   DI, $+0
-	JEQ    skip30
-	VMOVSS (BX), X1
-	VMULPS Z0, Z1, Z0
-	VMOVSS X0, (BX)
-	ADDQ   $+4, BX
-
-skip30:
-skip26:
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	ADDQ BX, CX
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	ADDQ BX, DX
-	CMPQ CX, SI
-	JLT  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
 // func SoftmaxColumnsF32(dst []float32, x []float32, stride int, rows int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·SoftmaxColumnsF32(SB), $16448-64
@@ -2333,12 +1007,12 @@ loop6:
 	JGE          loop6
 
 skip5:
-	VBROADCASTSS constants<>+448(SB), Y0
+	VBROADCASTSS constants<>+176(SB), Y0
 	VCMPPS       $0x1e, Y2, Y0, Y0
-	VBROADCASTSS constants<>+452(SB), Y1
+	VBROADCASTSS constants<>+180(SB), Y1
 	VMULPS       Y1, Y2, Y1
 	VBLENDVPS    Y0, Y1, Y2, Y1
-	VBROADCASTSS constants<>+456(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VPSUBD       Y4, Y1, Y4
 	VPSRAD       $0x17, Y4, Y4
 	VPSLLD       $0x17, Y4, Y5
@@ -2346,15 +1020,15 @@ skip5:
 	VBROADCASTSS constants<>+164(SB), Y5
 	VSUBPS       Y5, Y1, Y1
 	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS constants<>+460(SB), Y5
+	VBROADCASTSS constants<>+188(SB), Y5
 	VANDPS       Y5, Y0, Y0
 	VSUBPS       Y0, Y4, Y0
-	VBROADCASTSS constants<>+448(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VCMPPS       $0x1e, Y3, Y4, Y4
-	VBROADCASTSS constants<>+452(SB), Y5
+	VBROADCASTSS constants<>+180(SB), Y5
 	VMULPS       Y5, Y3, Y5
 	VBLENDVPS    Y4, Y5, Y3, Y5
-	VBROADCASTSS constants<>+456(SB), Y6
+	VBROADCASTSS constants<>+184(SB), Y6
 	VPSUBD       Y6, Y5, Y6
 	VPSRAD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y6, Y7
@@ -2362,30 +1036,30 @@ skip5:
 	VBROADCASTSS constants<>+164(SB), Y7
 	VSUBPS       Y7, Y5, Y5
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS constants<>+460(SB), Y7
+	VBROADCASTSS constants<>+188(SB), Y7
 	VANDPS       Y7, Y4, Y4
 	VSUBPS       Y4, Y6, Y4
-	VBROADCASTSS constants<>+464(SB), Y6
-	VBROADCASTSS constants<>+468(SB), Y7
+	VBROADCASTSS constants<>+192(SB), Y6
+	VBROADCASTSS constants<>+196(SB), Y7
 	VMOVAPS      Y6, Y8
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+472(SB), Y7
+	VBROADCASTSS constants<>+200(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+476(SB), Y7
+	VBROADCASTSS constants<>+204(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+480(SB), Y7
+	VBROADCASTSS constants<>+208(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+484(SB), Y7
+	VBROADCASTSS constants<>+212(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+488(SB), Y7
+	VBROADCASTSS constants<>+216(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+492(SB), Y7
+	VBROADCASTSS constants<>+220(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
 	VMULPS       Y1, Y1, Y7
@@ -2396,7 +1070,7 @@ skip5:
 	VFMADD231PS  Y6, Y0, Y1
 	VBROADCASTSS constants<>+140(SB), Y0
 	VFMADD231PS  Y0, Y4, Y5
-	VBROADCASTSS constants<>+496(SB), Y0
+	VBROADCASTSS constants<>+224(SB), Y0
 	VCMPPS       $0x1e, Y2, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y2, Y0
 	VPXOR        Y1, Y1, Y1
@@ -2406,7 +1080,7 @@ skip5:
 	VPXOR        Y1, Y1, Y1
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+496(SB), Y1
+	VBROADCASTSS constants<>+224(SB), Y1
 	VCMPPS       $0x1e, Y3, Y1, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y1
 	VPXOR        Y2, Y2, Y2
@@ -2513,12 +1187,12 @@ loop14:
 	JGE          loop14
 
 skip13:
-	VBROADCASTSS constants<>+448(SB), Y0
+	VBROADCASTSS constants<>+176(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+452(SB), Y2
+	VBROADCASTSS constants<>+180(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+456(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2526,29 +1200,29 @@ skip13:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+460(SB), Y4
+	VBROADCASTSS constants<>+188(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+464(SB), Y3
-	VBROADCASTSS constants<>+468(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+472(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+476(SB), Y4
+	VBROADCASTSS constants<>+204(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+208(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+484(SB), Y4
+	VBROADCASTSS constants<>+212(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+488(SB), Y4
+	VBROADCASTSS constants<>+216(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+492(SB), Y4
+	VBROADCASTSS constants<>+220(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+496(SB), Y0
+	VBROADCASTSS constants<>+224(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2654,12 +1328,12 @@ loop22:
 	JGE          loop22
 
 skip21:
-	VBROADCASTSS constants<>+448(SB), Y0
+	VBROADCASTSS constants<>+176(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+452(SB), Y2
+	VBROADCASTSS constants<>+180(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+456(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2667,29 +1341,29 @@ skip21:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+460(SB), Y4
+	VBROADCASTSS constants<>+188(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+464(SB), Y3
-	VBROADCASTSS constants<>+468(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+472(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+476(SB), Y4
+	VBROADCASTSS constants<>+204(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+208(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+484(SB), Y4
+	VBROADCASTSS constants<>+212(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+488(SB), Y4
+	VBROADCASTSS constants<>+216(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+492(SB), Y4
+	VBROADCASTSS constants<>+220(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+496(SB), Y0
+	VBROADCASTSS constants<>+224(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2790,12 +1464,12 @@ loop29:
 	JGE          loop29
 
 skip28:
-	VBROADCASTSS constants<>+448(SB), Y0
+	VBROADCASTSS constants<>+176(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+452(SB), Y2
+	VBROADCASTSS constants<>+180(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+456(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2803,29 +1477,29 @@ skip28:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+460(SB), Y4
+	VBROADCASTSS constants<>+188(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+464(SB), Y3
-	VBROADCASTSS constants<>+468(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+472(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+476(SB), Y4
+	VBROADCASTSS constants<>+204(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+208(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+484(SB), Y4
+	VBROADCASTSS constants<>+212(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+488(SB), Y4
+	VBROADCASTSS constants<>+216(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+492(SB), Y4
+	VBROADCASTSS constants<>+220(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+496(SB), Y0
+	VBROADCASTSS constants<>+224(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2925,12 +1599,12 @@ loop36:
 	JGE          loop36
 
 skip35:
-	VBROADCASTSS constants<>+448(SB), Y0
+	VBROADCASTSS constants<>+176(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+452(SB), Y2
+	VBROADCASTSS constants<>+180(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+456(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2938,29 +1612,29 @@ skip35:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+460(SB), Y4
+	VBROADCASTSS constants<>+188(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+464(SB), Y3
-	VBROADCASTSS constants<>+468(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+472(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+476(SB), Y4
+	VBROADCASTSS constants<>+204(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+208(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+484(SB), Y4
+	VBROADCASTSS constants<>+212(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+488(SB), Y4
+	VBROADCASTSS constants<>+216(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+492(SB), Y4
+	VBROADCASTSS constants<>+220(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+496(SB), Y0
+	VBROADCASTSS constants<>+224(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2991,6 +1665,7217 @@ skip37:
 
 skip32:
 skip17:
+	VZEROUPPER
+	RET
+
+// func softmaxF16By256(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·softmaxF16By256(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   16(BX), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   32(BX), X7
+	VCVTPH2PS X7, Y7
+	VMOVUPS   48(BX), X8
+	VCVTPH2PS X8, Y8
+	VMAXPS    Y1, Y5, Y1
+	VMAXPS    Y2, Y6, Y2
+	VMAXPS    Y3, Y7, Y3
+	VMAXPS    Y4, Y8, Y4
+	ADDQ      $+64, BX
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), X5
+	VCVTPH2PS X5, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVSD    (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSS    (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+4, BX
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	MOVWQZX   (BX), DI
+	VMOVQ     DI, X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+2, BX
+
+skip10:
+skip7:
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+32
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      16(BX), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      32(BX), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      48(BX), X5
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop12
+
+skip11:
+	CMPQ R9, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop14
+
+skip13:
+	CMPQ         R9, $+0
+	JEQ          skip15
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip16
+	VMOVSD       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip17
+	VMOVSS       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip17:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip18:
+skip15:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	VDIVPS       Y1, Y2, Y1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip19
+
+loop20:
+	VMOVUPS      (DI), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      16(DI), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      32(DI), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      48(DI), X5
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y1, Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVUPS      X2, (BX)
+	VMOVUPS      X3, 16(BX)
+	VMOVUPS      X4, 32(BX)
+	VMOVUPS      X5, 48(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop20
+
+skip19:
+	CMPQ R8, $+8
+	JLT  skip21
+
+loop22:
+	VMOVUPS      (DI), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVUPS      X2, (BX)
+	ADDQ         $+16, BX
+	ADDQ         $+16, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop22
+
+skip21:
+	CMPQ         R8, $+0
+	JEQ          skip23
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip24
+	VMOVSD       (DI), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSD       X2, (BX)
+	ADDQ         $+8, BX
+	ADDQ         $+8, DI
+
+skip24:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip25
+	VMOVSS       (DI), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSS       X2, (BX)
+	ADDQ         $+4, BX
+	ADDQ         $+4, DI
+
+skip25:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVWQZX      (DI), R8
+	VMOVQ        R8, X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVQ        X0, R8
+	MOVW         R8, (BX)
+	ADDQ         $+2, BX
+	ADDQ         $+2, DI
+
+skip26:
+skip23:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func softmaxF16By512(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, AVX512F, F16C, FMA3, MMX+
+TEXT ·softmaxF16By512(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), Y5
+	VCVTPH2PS Y5, Z5
+	VMOVUPS   32(BX), Y6
+	VCVTPH2PS Y6, Z6
+	VMOVUPS   64(BX), Y7
+	VCVTPH2PS Y7, Z7
+	VMOVUPS   96(BX), Y8
+	VCVTPH2PS Y8, Z8
+	VMAXPS    Z1, Z5, Z1
+	VMAXPS    Z2, Z6, Z2
+	VMAXPS    Z3, Z7, Z3
+	VMAXPS    Z4, Z8, Z4
+	ADDQ      $+128, BX
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), Y5
+	VCVTPH2PS Y5, Z5
+	VMAXPS    Z1, Z5, Z1
+	ADDQ      $+32, BX
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop6
+
+skip5:
+	CMPQ       DI, $+0
+	JEQ        skip7
+	MOVQ       DI, R8
+	ANDQ       $+8, R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	VMOVUPS    (BX), X5
+	VCVTPH2PS  Y5, Z5
+	VMOVUPS    constants<>+256(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+16, BX
+
+skip8:
+	MOVQ       DI, R8
+	ANDQ       $+4, R8
+	CMPQ       R8, $+0
+	JEQ        skip9
+	VMOVSD     (BX), X5
+	VCVTPH2PS  Y5, Z5
+	VMOVUPS    constants<>+320(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+8, BX
+
+skip9:
+	MOVQ       DI, R8
+	ANDQ       $+2, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	VMOVSS     (BX), X5
+	VCVTPH2PS  Y5, Z5
+	VMOVUPS    constants<>+384(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+4, BX
+
+skip10:
+	ANDQ       $+1, DI
+	CMPQ       DI, $+0
+	JEQ        skip11
+	MOVWQZX    (BX), DI
+	VMOVQ      DI, X5
+	VCVTPH2PS  Y5, Z5
+	VMOVUPS    constants<>+448(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+2, BX
+
+skip11:
+skip7:
+	VMAXPS     Z1, Z2, Z0
+	VMAXPS     Z3, Z4, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+64
+	JLT        skip12
+
+loop13:
+	PREFETCHT0    (R8)
+	PREFETCHT0    64(R8)
+	PREFETCHT0    (DI)
+	PREFETCHT0    64(DI)
+	VMOVUPS       (BX), Y2
+	VCVTPH2PS     Y2, Z2
+	VMOVUPS       32(BX), Y3
+	VCVTPH2PS     Y3, Z3
+	VMOVUPS       64(BX), Y4
+	VCVTPH2PS     Y4, Z4
+	VMOVUPS       96(BX), Y5
+	VCVTPH2PS     Y5, Z5
+	VSUBPS        Z0, Z2, Z2
+	VSUBPS        Z0, Z3, Z3
+	VSUBPS        Z0, Z4, Z4
+	VSUBPS        Z0, Z5, Z5
+	VBROADCASTSS  constants<>+168(SB), Z6
+	VMAXPS        Z2, Z6, Z2
+	VMAXPS        Z3, Z6, Z3
+	VMAXPS        Z4, Z6, Z4
+	VMAXPS        Z5, Z6, Z5
+	VBROADCASTSS  constants<>+172(SB), Z6
+	VBROADCASTSS  constants<>+136(SB), Z7
+	VMOVAPS       Z2, Z8
+	VFMADD213PS   Z6, Z7, Z8
+	VMOVAPS       Z3, Z9
+	VFMADD213PS   Z6, Z7, Z9
+	VMOVAPS       Z4, Z10
+	VFMADD213PS   Z6, Z7, Z10
+	VMOVAPS       Z5, Z11
+	VFMADD213PS   Z6, Z7, Z11
+	VSUBPS        Z6, Z8, Z7
+	VSUBPS        Z6, Z9, Z12
+	VSUBPS        Z6, Z10, Z13
+	VSUBPS        Z6, Z11, Z6
+	VBROADCASTSS  constants<>+140(SB), Z14
+	VFNMADD231PS  Z14, Z7, Z2
+	VFNMADD231PS  Z14, Z12, Z3
+	VFNMADD231PS  Z14, Z13, Z4
+	VFNMADD231PS  Z14, Z6, Z5
+	VBROADCASTSS  constants<>+144(SB), Z6
+	VBROADCASTSS  constants<>+148(SB), Z7
+	VMOVAPS       Z6, Z12
+	VFMADD213PS   Z7, Z2, Z12
+	VMOVAPS       Z6, Z13
+	VFMADD213PS   Z7, Z3, Z13
+	VMOVAPS       Z6, Z14
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+152(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+156(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+160(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+164(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VPSLLD        $0x17, Z8, Z2
+	VPSLLD        $0x17, Z9, Z3
+	VPSLLD        $0x17, Z10, Z4
+	VPSLLD        $0x17, Z11, Z5
+	VMULPS        Z2, Z12, Z2
+	VMULPS        Z3, Z13, Z3
+	VMULPS        Z4, Z14, Z4
+	VMULPS        Z5, Z6, Z5
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VEXTRACTF64X4 $0x01, Z3, Y7
+	VEXTRACTF64X4 $0x01, Z4, Y8
+	VEXTRACTF64X4 $0x01, Z5, Y9
+	VADDPS        Y6, Y2, Y2
+	VADDPS        Y7, Y3, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	VADDPS        Y8, Y4, Y2
+	VADDPS        Y9, Y5, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	ADDQ          $+128, BX
+	ADDQ          $+128, R8
+	ADDQ          $+128, DI
+	SUBQ          $+64, R9
+	CMPQ          R9, $+64
+	JGE           loop13
+
+skip12:
+	CMPQ R9, $+32
+	JLT  skip14
+
+loop15:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      16(BX), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      32(BX), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      48(BX), X5
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop15
+
+skip14:
+	CMPQ R9, $+8
+	JLT  skip16
+
+loop17:
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop17
+
+skip16:
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip19
+	VMOVSD       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip19:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip20
+	VMOVSS       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip20:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip21
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip21:
+skip18:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD X1, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VCVTPD2PS    Z1, Y1
+	VBROADCASTSS X1, Z1
+	VDIVPS       Z1, Z2, Z1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+64
+	JLT          skip22
+
+loop23:
+	VMOVUPS      (DI), Y2
+	VCVTPH2PS    Y2, Z2
+	VMOVUPS      32(DI), Y3
+	VCVTPH2PS    Y3, Z3
+	VMOVUPS      64(DI), Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVUPS      96(DI), Y5
+	VCVTPH2PS    Y5, Z5
+	VSUBPS       Z0, Z2, Z2
+	VSUBPS       Z0, Z3, Z3
+	VSUBPS       Z0, Z4, Z4
+	VSUBPS       Z0, Z5, Z5
+	VBROADCASTSS constants<>+168(SB), Z6
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+172(SB), Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VMOVAPS      Z2, Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VMOVAPS      Z3, Z9
+	VFMADD213PS  Z6, Z7, Z9
+	VMOVAPS      Z4, Z10
+	VFMADD213PS  Z6, Z7, Z10
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z7, Z11
+	VSUBPS       Z6, Z8, Z7
+	VSUBPS       Z6, Z9, Z12
+	VSUBPS       Z6, Z10, Z13
+	VSUBPS       Z6, Z11, Z6
+	VBROADCASTSS constants<>+140(SB), Z14
+	VFNMADD231PS Z14, Z7, Z2
+	VFNMADD231PS Z14, Z12, Z3
+	VFNMADD231PS Z14, Z13, Z4
+	VFNMADD231PS Z14, Z6, Z5
+	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+148(SB), Z7
+	VMOVAPS      Z6, Z12
+	VFMADD213PS  Z7, Z2, Z12
+	VMOVAPS      Z6, Z13
+	VFMADD213PS  Z7, Z3, Z13
+	VMOVAPS      Z6, Z14
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+152(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+156(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+160(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+164(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VPSLLD       $0x17, Z8, Z2
+	VPSLLD       $0x17, Z9, Z3
+	VPSLLD       $0x17, Z10, Z4
+	VPSLLD       $0x17, Z11, Z5
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z13, Z3
+	VMULPS       Z4, Z14, Z4
+	VMULPS       Z5, Z6, Z5
+	VMULPS       Z1, Z2, Z2
+	VMULPS       Z1, Z3, Z3
+	VMULPS       Z1, Z4, Z4
+	VMULPS       Z1, Z5, Z5
+	VCVTPS2PH    $0x00, Z2, Y2
+	VCVTPS2PH    $0x00, Z3, Y3
+	VCVTPS2PH    $0x00, Z4, Y4
+	VCVTPS2PH    $0x00, Z5, Y5
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	VMOVUPS      Y4, 64(BX)
+	VMOVUPS      Y5, 96(BX)
+	ADDQ         $+128, BX
+	ADDQ         $+128, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop23
+
+skip22:
+	CMPQ R8, $+16
+	JLT  skip24
+
+loop25:
+	VMOVUPS      (DI), Y2
+	VCVTPH2PS    Y2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VMOVUPS      Y2, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop25
+
+skip24:
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVQ         R8, R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
+	VMOVUPS      (DI), X2
+	VCVTPH2PS    Y2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VMOVUPS      X2, (BX)
+	ADDQ         $+16, BX
+	ADDQ         $+16, DI
+
+skip27:
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip28
+	VMOVSD       (DI), X2
+	VCVTPH2PS    Y2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VMOVSD       X2, (BX)
+	ADDQ         $+8, BX
+	ADDQ         $+8, DI
+
+skip28:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip29
+	VMOVSS       (DI), X2
+	VCVTPH2PS    Y2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VMOVSS       X2, (BX)
+	ADDQ         $+4, BX
+	ADDQ         $+4, DI
+
+skip29:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip30
+	MOVWQZX      (DI), R8
+	VMOVQ        R8, X2
+	VCVTPH2PS    Y2, Z2
+	VSUBPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+168(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+172(SB), Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	VMOVAPS      Z0, Z4
+	VFMADD213PS  Z2, Z3, Z4
+	VSUBPS       Z2, Z4, Z2
+	VBROADCASTSS constants<>+140(SB), Z3
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPSLLD       $0x17, Z4, Z0
+	VMULPS       Z0, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VCVTPS2PH    $0x00, Z0, Y0
+	VMOVQ        X0, R8
+	MOVW         R8, (BX)
+	ADDQ         $+2, BX
+	ADDQ         $+2, DI
+
+skip30:
+skip26:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func LogSoftmaxF16(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·LogSoftmaxF16(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   16(BX), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   32(BX), X7
+	VCVTPH2PS X7, Y7
+	VMOVUPS   48(BX), X8
+	VCVTPH2PS X8, Y8
+	VMAXPS    Y1, Y5, Y1
+	VMAXPS    Y2, Y6, Y2
+	VMAXPS    Y3, Y7, Y3
+	VMAXPS    Y4, Y8, Y4
+	ADDQ      $+64, BX
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), X5
+	VCVTPH2PS X5, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVSD    (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSS    (BX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+4, BX
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	MOVWQZX   (BX), DI
+	VMOVQ     DI, X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+2, BX
+
+skip10:
+skip7:
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+32
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      16(BX), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      32(BX), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      48(BX), X5
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop12
+
+skip11:
+	CMPQ R9, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop14
+
+skip13:
+	CMPQ         R9, $+0
+	JEQ          skip15
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip16
+	VMOVSD       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip17
+	VMOVSS       (BX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip17:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip18:
+skip15:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	VBROADCASTSS constants<>+176(SB), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VBROADCASTSS constants<>+180(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBLENDVPS    Y2, Y3, Y1, Y3
+	VBROADCASTSS constants<>+184(SB), Y4
+	VPSUBD       Y4, Y3, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS constants<>+164(SB), Y5
+	VSUBPS       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS constants<>+188(SB), Y5
+	VANDPS       Y5, Y2, Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+196(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+200(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+204(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+208(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+212(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+216(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+220(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y3, Y3, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+224(SB), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBROADCASTSS constants<>+0(SB), Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPS       $0x1e, Y1, Y3, Y1
+	VORPS        Y1, Y2, Y1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip19
+
+loop20:
+	VMOVUPS   (DI), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(DI), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   32(DI), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   48(DI), X5
+	VCVTPH2PS X5, Y5
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y0, Y3, Y3
+	VSUBPS    Y0, Y4, Y4
+	VSUBPS    Y0, Y5, Y5
+	VSUBPS    Y1, Y2, Y2
+	VSUBPS    Y1, Y3, Y3
+	VSUBPS    Y1, Y4, Y4
+	VSUBPS    Y1, Y5, Y5
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VMOVUPS   X2, (BX)
+	VMOVUPS   X3, 16(BX)
+	VMOVUPS   X4, 32(BX)
+	VMOVUPS   X5, 48(BX)
+	ADDQ      $+64, BX
+	ADDQ      $+64, DI
+	SUBQ      $+32, R8
+	CMPQ      R8, $+32
+	JGE       loop20
+
+skip19:
+	CMPQ R8, $+8
+	JLT  skip21
+
+loop22:
+	VMOVUPS   (DI), X2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVUPS   X2, (BX)
+	ADDQ      $+16, BX
+	ADDQ      $+16, DI
+	SUBQ      $+8, R8
+	CMPQ      R8, $+8
+	JGE       loop22
+
+skip21:
+	CMPQ      R8, $+0
+	JEQ       skip23
+	MOVQ      R8, R9
+	ANDQ      $+4, R9
+	CMPQ      R9, $+0
+	JEQ       skip24
+	VMOVSD    (DI), X2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSD    X2, (BX)
+	ADDQ      $+8, BX
+	ADDQ      $+8, DI
+
+skip24:
+	MOVQ      R8, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip25
+	VMOVSS    (DI), X2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSS    X2, (BX)
+	ADDQ      $+4, BX
+	ADDQ      $+4, DI
+
+skip25:
+	ANDQ      $+1, R8
+	CMPQ      R8, $+0
+	JEQ       skip26
+	MOVWQZX   (DI), R8
+	VMOVQ     R8, X2
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y0
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVQ     X0, R8
+	MOVW      R8, (BX)
+	ADDQ      $+2, BX
+	ADDQ      $+2, DI
+
+skip26:
+skip23:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func ExpTotalF16(x []uint16, peak *uint16) (sum float64)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·ExpTotalF16(SB), NOSPLIT, $0-40
+	MOVQ         x_len+8(FP), AX
+	MOVQ         x_base+0(FP), CX
+	MOVQ         peak+24(FP), DX
+	MOVWQZX      (DX), DX
+	VMOVQ        DX, X0
+	VCVTPH2PS    X0, Y0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, DX
+	SHLQ         $0x01, DX
+	MOVQ         CX, BX
+	ADDQ         DX, BX
+	MOVQ         CX, DX
+	VPXOR        Y1, Y1, Y1
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (CX)
+	PREFETCHT0   (BX)
+	VMOVUPS      (DX), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      16(DX), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      32(DX), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      48(DX), X5
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+64, BX
+	SUBQ         $+32, AX
+	CMPQ         AX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, DX
+	ADDQ         $+16, CX
+	ADDQ         $+16, BX
+	SUBQ         $+8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JEQ          skip5
+	MOVQ         AX, SI
+	ANDQ         $+4, SI
+	CMPQ         SI, $+0
+	JEQ          skip6
+	VMOVSD       (DX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, DX
+	ADDQ         $+8, CX
+	ADDQ         $+8, BX
+
+skip6:
+	MOVQ         AX, SI
+	ANDQ         $+2, SI
+	CMPQ         SI, $+0
+	JEQ          skip7
+	VMOVSS       (DX), X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, DX
+	ADDQ         $+4, CX
+	ADDQ         $+4, BX
+
+skip7:
+	ANDQ         $+1, AX
+	CMPQ         AX, $+0
+	JEQ          skip8
+	MOVWQZX      (DX), AX
+	VMOVQ        AX, X2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+2, DX
+	ADDQ         $+2, CX
+	ADDQ         $+2, BX
+
+skip8:
+skip5:
+	VPERM2F128 $0x21, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, sum+32(FP)
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumF16(grid *Grid)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·mapSoftmaxSumF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), X0
+	VCVTPH2PS    X0, Y0
+	VMOVUPS      16(R8), X1
+	VCVTPH2PS    X1, Y1
+	VMOVUPS      32(R8), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      48(R8), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      (R9), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      16(R9), X5
+	VCVTPH2PS    X5, Y5
+	VMOVUPS      32(R9), X6
+	VCVTPH2PS    X6, Y6
+	VMOVUPS      48(R9), X7
+	VCVTPH2PS    X7, Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), X0
+	VCVTPH2PS    X0, Y0
+	VMOVUPS      (R9), X1
+	VCVTPH2PS    X1, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+132(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishF16(grid *Grid)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·mapSoftmaxFinishF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), X0
+	VCVTPH2PS    X0, Y0
+	VMOVUPS      16(R8), X1
+	VCVTPH2PS    X1, Y1
+	VMOVUPS      32(R8), X2
+	VCVTPH2PS    X2, Y2
+	VMOVUPS      48(R8), X3
+	VCVTPH2PS    X3, Y3
+	VMOVUPS      (R9), X4
+	VCVTPH2PS    X4, Y4
+	VMOVUPS      16(R9), X5
+	VCVTPH2PS    X5, Y5
+	VMOVUPS      32(R9), X6
+	VCVTPH2PS    X6, Y6
+	VMOVUPS      48(R9), X7
+	VCVTPH2PS    X7, Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+512(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, 48(DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), X0
+	VCVTPH2PS    X0, Y0
+	VMOVUPS      (R9), X1
+	VCVTPH2PS    X1, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+512(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VMOVUPS      X0, (DI)
+	ADDQ         $+16, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), X0
+	VMOVUPS X0, -16(DI)(SI*2)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapLogSoftmaxFinishF16(grid *Grid)
+// Requires: AVX, F16C
+TEXT ·mapLogSoftmaxFinishF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (R8), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   16(R8), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   (R9), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(R9), X3
+	VCVTPH2PS X3, Y3
+	VSUBPS    Y2, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VMOVUPS   (R10), Y2
+	VMOVUPS   32(R10), Y3
+	VSUBPS    Y2, Y0, Y0
+	VSUBPS    Y3, Y1, Y1
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	ADDQ      $+32, DI
+	MOVQ      64(AX), R11
+	ANDQ      $+32, R11
+	ADDQ      R11, R8
+	MOVQ      88(AX), R11
+	ANDQ      $+32, R11
+	ADDQ      R11, R9
+	MOVQ      112(AX), R11
+	ANDQ      $+64, R11
+	ADDQ      R11, R10
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (R8), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   (R9), X1
+	VCVTPH2PS X1, Y1
+	VSUBPS    Y1, Y0, Y0
+	VMOVUPS   (R10), Y1
+	VSUBPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVUPS   X0, (DI)
+	ADDQ      $+16, DI
+	MOVQ      64(AX), R11
+	ANDQ      $+16, R11
+	ADDQ      R11, R8
+	MOVQ      88(AX), R11
+	ANDQ      $+16, R11
+	ADDQ      R11, R9
+	MOVQ      112(AX), R11
+	ANDQ      $+32, R11
+	ADDQ      R11, R10
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), X0
+	VMOVUPS X0, -16(DI)(SI*2)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func softmaxBF16By256(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·softmaxBF16By256(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   16(BX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   32(BX), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VMOVUPS   48(BX), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VMAXPS    Y1, Y5, Y1
+	VMAXPS    Y2, Y6, Y2
+	VMAXPS    Y3, Y7, Y3
+	VMAXPS    Y4, Y8, Y4
+	ADDQ      $+64, BX
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVSD    (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSS    (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+4, BX
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	MOVWQZX   (BX), DI
+	VMOVQ     DI, X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+2, BX
+
+skip10:
+skip7:
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+32
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(BX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop12
+
+skip11:
+	CMPQ R9, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop14
+
+skip13:
+	CMPQ         R9, $+0
+	JEQ          skip15
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip16
+	VMOVSD       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip17
+	VMOVSS       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip17:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip18:
+skip15:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	VDIVPS       Y1, Y2, Y1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip19
+
+loop20:
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(DI), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y1, Y4, Y4
+	VMULPS       Y1, Y5, Y5
+	VBROADCASTSS constants<>+516(SB), Y6
+	VPADDD       Y6, Y2, Y7
+	VPSLLD       $0x0f, Y2, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y7, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y6, Y3, Y7
+	VPSLLD       $0x0f, Y3, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPOR         Y3, Y7, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VPADDD       Y6, Y4, Y7
+	VPSLLD       $0x0f, Y4, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y7, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x0f, Y5, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPACKUSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VPACKUSDW    Y5, Y4, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop20
+
+skip19:
+	CMPQ R8, $+8
+	JLT  skip21
+
+loop22:
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVUPS      X2, (BX)
+	ADDQ         $+16, BX
+	ADDQ         $+16, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop22
+
+skip21:
+	CMPQ         R8, $+0
+	JEQ          skip23
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip24
+	VMOVSD       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSD       X2, (BX)
+	ADDQ         $+8, BX
+	ADDQ         $+8, DI
+
+skip24:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip25
+	VMOVSS       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSS       X2, (BX)
+	ADDQ         $+4, BX
+	ADDQ         $+4, DI
+
+skip25:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVWQZX      (DI), R8
+	VMOVQ        R8, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+516(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R8
+	MOVW         R8, (BX)
+	ADDQ         $+2, BX
+	ADDQ         $+2, DI
+
+skip26:
+skip23:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func softmaxBF16By512(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, FMA3, MMX+
+TEXT ·softmaxBF16By512(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), Y5
+	VPMOVZXWD Y5, Z5
+	VPSLLD    $0x10, Z5, Z5
+	VMOVUPS   32(BX), Y6
+	VPMOVZXWD Y6, Z6
+	VPSLLD    $0x10, Z6, Z6
+	VMOVUPS   64(BX), Y7
+	VPMOVZXWD Y7, Z7
+	VPSLLD    $0x10, Z7, Z7
+	VMOVUPS   96(BX), Y8
+	VPMOVZXWD Y8, Z8
+	VPSLLD    $0x10, Z8, Z8
+	VMAXPS    Z1, Z5, Z1
+	VMAXPS    Z2, Z6, Z2
+	VMAXPS    Z3, Z7, Z3
+	VMAXPS    Z4, Z8, Z4
+	ADDQ      $+128, BX
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), Y5
+	VPMOVZXWD Y5, Z5
+	VPSLLD    $0x10, Z5, Z5
+	VMAXPS    Z1, Z5, Z1
+	ADDQ      $+32, BX
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop6
+
+skip5:
+	CMPQ       DI, $+0
+	JEQ        skip7
+	MOVQ       DI, R8
+	ANDQ       $+8, R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	VMOVUPS    (BX), X5
+	VPMOVZXWD  Y5, Z5
+	VPSLLD     $0x10, Z5, Z5
+	VMOVUPS    constants<>+256(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+16, BX
+
+skip8:
+	MOVQ       DI, R8
+	ANDQ       $+4, R8
+	CMPQ       R8, $+0
+	JEQ        skip9
+	VMOVSD     (BX), X5
+	VPMOVZXWD  Y5, Z5
+	VPSLLD     $0x10, Z5, Z5
+	VMOVUPS    constants<>+320(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+8, BX
+
+skip9:
+	MOVQ       DI, R8
+	ANDQ       $+2, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	VMOVSS     (BX), X5
+	VPMOVZXWD  Y5, Z5
+	VPSLLD     $0x10, Z5, Z5
+	VMOVUPS    constants<>+384(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+4, BX
+
+skip10:
+	ANDQ       $+1, DI
+	CMPQ       DI, $+0
+	JEQ        skip11
+	MOVWQZX    (BX), DI
+	VMOVQ      DI, X5
+	VPMOVZXWD  Y5, Z5
+	VPSLLD     $0x10, Z5, Z5
+	VMOVUPS    constants<>+448(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+2, BX
+
+skip11:
+skip7:
+	VMAXPS     Z1, Z2, Z0
+	VMAXPS     Z3, Z4, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+64
+	JLT        skip12
+
+loop13:
+	PREFETCHT0    (R8)
+	PREFETCHT0    64(R8)
+	PREFETCHT0    (DI)
+	PREFETCHT0    64(DI)
+	VMOVUPS       (BX), Y2
+	VPMOVZXWD     Y2, Z2
+	VPSLLD        $0x10, Z2, Z2
+	VMOVUPS       32(BX), Y3
+	VPMOVZXWD     Y3, Z3
+	VPSLLD        $0x10, Z3, Z3
+	VMOVUPS       64(BX), Y4
+	VPMOVZXWD     Y4, Z4
+	VPSLLD        $0x10, Z4, Z4
+	VMOVUPS       96(BX), Y5
+	VPMOVZXWD     Y5, Z5
+	VPSLLD        $0x10, Z5, Z5
+	VSUBPS        Z0, Z2, Z2
+	VSUBPS        Z0, Z3, Z3
+	VSUBPS        Z0, Z4, Z4
+	VSUBPS        Z0, Z5, Z5
+	VBROADCASTSS  constants<>+168(SB), Z6
+	VMAXPS        Z2, Z6, Z2
+	VMAXPS        Z3, Z6, Z3
+	VMAXPS        Z4, Z6, Z4
+	VMAXPS        Z5, Z6, Z5
+	VBROADCASTSS  constants<>+172(SB), Z6
+	VBROADCASTSS  constants<>+136(SB), Z7
+	VMOVAPS       Z2, Z8
+	VFMADD213PS   Z6, Z7, Z8
+	VMOVAPS       Z3, Z9
+	VFMADD213PS   Z6, Z7, Z9
+	VMOVAPS       Z4, Z10
+	VFMADD213PS   Z6, Z7, Z10
+	VMOVAPS       Z5, Z11
+	VFMADD213PS   Z6, Z7, Z11
+	VSUBPS        Z6, Z8, Z7
+	VSUBPS        Z6, Z9, Z12
+	VSUBPS        Z6, Z10, Z13
+	VSUBPS        Z6, Z11, Z6
+	VBROADCASTSS  constants<>+140(SB), Z14
+	VFNMADD231PS  Z14, Z7, Z2
+	VFNMADD231PS  Z14, Z12, Z3
+	VFNMADD231PS  Z14, Z13, Z4
+	VFNMADD231PS  Z14, Z6, Z5
+	VBROADCASTSS  constants<>+144(SB), Z6
+	VBROADCASTSS  constants<>+148(SB), Z7
+	VMOVAPS       Z6, Z12
+	VFMADD213PS   Z7, Z2, Z12
+	VMOVAPS       Z6, Z13
+	VFMADD213PS   Z7, Z3, Z13
+	VMOVAPS       Z6, Z14
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+152(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+156(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+160(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+164(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VPSLLD        $0x17, Z8, Z2
+	VPSLLD        $0x17, Z9, Z3
+	VPSLLD        $0x17, Z10, Z4
+	VPSLLD        $0x17, Z11, Z5
+	VMULPS        Z2, Z12, Z2
+	VMULPS        Z3, Z13, Z3
+	VMULPS        Z4, Z14, Z4
+	VMULPS        Z5, Z6, Z5
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VEXTRACTF64X4 $0x01, Z3, Y7
+	VEXTRACTF64X4 $0x01, Z4, Y8
+	VEXTRACTF64X4 $0x01, Z5, Y9
+	VADDPS        Y6, Y2, Y2
+	VADDPS        Y7, Y3, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	VADDPS        Y8, Y4, Y2
+	VADDPS        Y9, Y5, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	ADDQ          $+128, BX
+	ADDQ          $+128, R8
+	ADDQ          $+128, DI
+	SUBQ          $+64, R9
+	CMPQ          R9, $+64
+	JGE           loop13
+
+skip12:
+	CMPQ R9, $+32
+	JLT  skip14
+
+loop15:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(BX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop15
+
+skip14:
+	CMPQ R9, $+8
+	JLT  skip16
+
+loop17:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop17
+
+skip16:
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip19
+	VMOVSD       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip19:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip20
+	VMOVSS       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip20:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip21
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip21:
+skip18:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD X1, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VCVTPD2PS    Z1, Y1
+	VBROADCASTSS X1, Z1
+	VDIVPS       Z1, Z2, Z1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+64
+	JLT          skip22
+
+loop23:
+	VMOVUPS      (DI), Y2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VMOVUPS      32(DI), Y3
+	VPMOVZXWD    Y3, Z3
+	VPSLLD       $0x10, Z3, Z3
+	VMOVUPS      64(DI), Y4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $0x10, Z4, Z4
+	VMOVUPS      96(DI), Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $0x10, Z5, Z5
+	VSUBPS       Z0, Z2, Z2
+	VSUBPS       Z0, Z3, Z3
+	VSUBPS       Z0, Z4, Z4
+	VSUBPS       Z0, Z5, Z5
+	VBROADCASTSS constants<>+168(SB), Z6
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+172(SB), Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VMOVAPS      Z2, Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VMOVAPS      Z3, Z9
+	VFMADD213PS  Z6, Z7, Z9
+	VMOVAPS      Z4, Z10
+	VFMADD213PS  Z6, Z7, Z10
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z7, Z11
+	VSUBPS       Z6, Z8, Z7
+	VSUBPS       Z6, Z9, Z12
+	VSUBPS       Z6, Z10, Z13
+	VSUBPS       Z6, Z11, Z6
+	VBROADCASTSS constants<>+140(SB), Z14
+	VFNMADD231PS Z14, Z7, Z2
+	VFNMADD231PS Z14, Z12, Z3
+	VFNMADD231PS Z14, Z13, Z4
+	VFNMADD231PS Z14, Z6, Z5
+	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+148(SB), Z7
+	VMOVAPS      Z6, Z12
+	VFMADD213PS  Z7, Z2, Z12
+	VMOVAPS      Z6, Z13
+	VFMADD213PS  Z7, Z3, Z13
+	VMOVAPS      Z6, Z14
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+152(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+156(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+160(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+164(SB), Z7
+	VFMADD213PS  Z7, Z2, Z12
+	VFMADD213PS  Z7, Z3, Z13
+	VFMADD213PS  Z7, Z4, Z14
+	VFMADD213PS  Z7, Z5, Z6
+	VPSLLD       $0x17, Z8, Z2
+	VPSLLD       $0x17, Z9, Z3
+	VPSLLD       $0x17, Z10, Z4
+	VPSLLD       $0x17, Z11, Z5
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z13, Z3
+	VMULPS       Z4, Z14, Z4
+	VMULPS       Z5, Z6, Z5
+	VMULPS       Z1, Z2, Z2
+	VMULPS       Z1, Z3, Z3
+	VMULPS       Z1, Z4, Z4
+	VMULPS       Z1, Z5, Z5
+	VBROADCASTSS constants<>+516(SB), Z6
+	VPADDD       Z6, Z2, Z7
+	VPSLLD       $0x0f, Z2, Z8
+	VPSRLD       $0x1f, Z8, Z8
+	VPADDD       Z8, Z7, Z7
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z7, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPADDD       Z6, Z3, Z7
+	VPSLLD       $0x0f, Z3, Z8
+	VPSRLD       $0x1f, Z8, Z8
+	VPADDD       Z8, Z7, Z7
+	VCMPPS       $0x03, Z3, Z3, K1
+	VPMOVM2D     K1, Z3
+	VPORD        Z3, Z7, Z3
+	VPSRLD       $0x10, Z3, Z3
+	VPADDD       Z6, Z4, Z7
+	VPSLLD       $0x0f, Z4, Z8
+	VPSRLD       $0x1f, Z8, Z8
+	VPADDD       Z8, Z7, Z7
+	VCMPPS       $0x03, Z4, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPORD        Z4, Z7, Z4
+	VPSRLD       $0x10, Z4, Z4
+	VPADDD       Z6, Z5, Z6
+	VPSLLD       $0x0f, Z5, Z7
+	VPSRLD       $0x1f, Z7, Z7
+	VPADDD       Z7, Z6, Z6
+	VCMPPS       $0x03, Z5, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPORD        Z5, Z6, Z5
+	VPSRLD       $0x10, Z5, Z5
+	VPACKUSDW    Z3, Z2, Z2
+	VMOVUPS      constants<>+576(SB), Z3
+	VPERMQ       Z2, Z3, Z2
+	VPACKUSDW    Z5, Z4, Z3
+	VMOVUPS      constants<>+576(SB), Z4
+	VPERMQ       Z3, Z4, Z3
+	VMOVUPS      Z2, (BX)
+	VMOVUPS      Z3, 64(BX)
+	ADDQ         $+128, BX
+	ADDQ         $+128, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop23
+
+skip22:
+	CMPQ R8, $+16
+	JLT  skip24
+
+loop25:
+	VMOVUPS      (DI), Y2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS constants<>+516(SB), Z3
+	VPADDD       Z3, Z2, Z3
+	VPSLLD       $0x0f, Z2, Z4
+	VPSRLD       $0x1f, Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z3, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPACKUSDW    Z2, Z2, Z2
+	VMOVUPS      constants<>+576(SB), Z3
+	VPERMQ       Z2, Z3, Z2
+	VMOVUPS      Y2, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop25
+
+skip24:
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVQ         R8, R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS constants<>+516(SB), Z3
+	VPADDD       Z3, Z2, Z3
+	VPSLLD       $0x0f, Z2, Z4
+	VPSRLD       $0x1f, Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z3, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPACKUSDW    Z2, Z2, Z2
+	VMOVUPS      constants<>+576(SB), Z3
+	VPERMQ       Z2, Z3, Z2
+	VMOVUPS      X2, (BX)
+	ADDQ         $+16, BX
+	ADDQ         $+16, DI
+
+skip27:
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip28
+	VMOVSD       (DI), X2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS constants<>+516(SB), Z3
+	VPADDD       Z3, Z2, Z3
+	VPSLLD       $0x0f, Z2, Z4
+	VPSRLD       $0x1f, Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z3, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPACKUSDW    Z2, Z2, Z2
+	VMOVUPS      constants<>+576(SB), Z3
+	VPERMQ       Z2, Z3, Z2
+	VMOVSD       X2, (BX)
+	ADDQ         $+8, BX
+	ADDQ         $+8, DI
+
+skip28:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip29
+	VMOVSS       (DI), X2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+172(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z2, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VFNMADD231PS Z4, Z3, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+156(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+164(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS constants<>+516(SB), Z3
+	VPADDD       Z3, Z2, Z3
+	VPSLLD       $0x0f, Z2, Z4
+	VPSRLD       $0x1f, Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z3, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPACKUSDW    Z2, Z2, Z2
+	VMOVUPS      constants<>+576(SB), Z3
+	VPERMQ       Z2, Z3, Z2
+	VMOVSS       X2, (BX)
+	ADDQ         $+4, BX
+	ADDQ         $+4, DI
+
+skip29:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip30
+	MOVWQZX      (DI), R8
+	VMOVQ        R8, X2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VSUBPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+168(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+172(SB), Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	VMOVAPS      Z0, Z4
+	VFMADD213PS  Z2, Z3, Z4
+	VSUBPS       Z2, Z4, Z2
+	VBROADCASTSS constants<>+140(SB), Z3
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPSLLD       $0x17, Z4, Z0
+	VMULPS       Z0, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+516(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+576(SB), Z1
+	VPERMQ       Z0, Z1, Z0
+	VMOVQ        X0, R8
+	MOVW         R8, (BX)
+	ADDQ         $+2, BX
+	ADDQ         $+2, DI
+
+skip30:
+skip26:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func LogSoftmaxBF16(dst []uint16, x []uint16, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LogSoftmaxBF16(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x01, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS   (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   16(BX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   32(BX), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VMOVUPS   48(BX), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VMAXPS    Y1, Y5, Y1
+	VMAXPS    Y2, Y6, Y2
+	VMAXPS    Y3, Y7, Y3
+	VMAXPS    Y4, Y8, Y4
+	ADDQ      $+64, BX
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS   (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVSD    (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSS    (BX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+4, BX
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	MOVWQZX   (BX), DI
+	VMOVQ     DI, X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+2, BX
+
+skip10:
+skip7:
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x01, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+32
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(BX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(BX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(BX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, BX
+	ADDQ         $+64, R8
+	ADDQ         $+64, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop12
+
+skip11:
+	CMPQ R9, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop14
+
+skip13:
+	CMPQ         R9, $+0
+	JEQ          skip15
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip16
+	VMOVSD       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip17
+	VMOVSS       (BX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip17:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVWQZX      (BX), R9
+	VMOVQ        R9, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+2, BX
+	ADDQ         $+2, R8
+	ADDQ         $+2, DI
+
+skip18:
+skip15:
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	VBROADCASTSS constants<>+176(SB), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VBROADCASTSS constants<>+180(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBLENDVPS    Y2, Y3, Y1, Y3
+	VBROADCASTSS constants<>+184(SB), Y4
+	VPSUBD       Y4, Y3, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS constants<>+164(SB), Y5
+	VSUBPS       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS constants<>+188(SB), Y5
+	VANDPS       Y5, Y2, Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+196(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+200(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+204(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+208(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+212(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+216(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+220(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y3, Y3, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+224(SB), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBROADCASTSS constants<>+0(SB), Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPS       $0x1e, Y1, Y3, Y1
+	VORPS        Y1, Y2, Y1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip19
+
+loop20:
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(DI), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(DI), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(DI), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VSUBPS       Y1, Y2, Y2
+	VSUBPS       Y1, Y3, Y3
+	VSUBPS       Y1, Y4, Y4
+	VSUBPS       Y1, Y5, Y5
+	VBROADCASTSS constants<>+516(SB), Y6
+	VPADDD       Y6, Y2, Y7
+	VPSLLD       $0x0f, Y2, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y7, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y6, Y3, Y7
+	VPSLLD       $0x0f, Y3, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPOR         Y3, Y7, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VPADDD       Y6, Y4, Y7
+	VPSLLD       $0x0f, Y4, Y8
+	VPSRLD       $0x1f, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y7, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x0f, Y5, Y7
+	VPSRLD       $0x1f, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VPACKUSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VPACKUSDW    Y5, Y4, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop20
+
+skip19:
+	CMPQ R8, $+8
+	JLT  skip21
+
+loop22:
+	VMOVUPS      (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVUPS      X2, (BX)
+	ADDQ         $+16, BX
+	ADDQ         $+16, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop22
+
+skip21:
+	CMPQ         R8, $+0
+	JEQ          skip23
+	MOVQ         R8, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip24
+	VMOVSD       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSD       X2, (BX)
+	ADDQ         $+8, BX
+	ADDQ         $+8, DI
+
+skip24:
+	MOVQ         R8, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip25
+	VMOVSS       (DI), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+516(SB), Y3
+	VPADDD       Y3, Y2, Y3
+	VPSLLD       $0x0f, Y2, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPACKUSDW    Y2, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VMOVSS       X2, (BX)
+	ADDQ         $+4, BX
+	ADDQ         $+4, DI
+
+skip25:
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVWQZX      (DI), R8
+	VMOVQ        R8, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y0
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+516(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R8
+	MOVW         R8, (BX)
+	ADDQ         $+2, BX
+	ADDQ         $+2, DI
+
+skip26:
+skip23:
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x01, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func ExpTotalBF16(x []uint16, peak *uint16) (sum float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·ExpTotalBF16(SB), NOSPLIT, $0-40
+	MOVQ         x_len+8(FP), AX
+	MOVQ         x_base+0(FP), CX
+	MOVQ         peak+24(FP), DX
+	MOVWQZX      (DX), DX
+	VMOVQ        DX, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, DX
+	SHLQ         $0x01, DX
+	MOVQ         CX, BX
+	ADDQ         DX, BX
+	MOVQ         CX, DX
+	VPXOR        Y1, Y1, Y1
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (CX)
+	PREFETCHT0   (BX)
+	VMOVUPS      (DX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(DX), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      32(DX), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      48(DX), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+64, BX
+	SUBQ         $+32, AX
+	CMPQ         AX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, DX
+	ADDQ         $+16, CX
+	ADDQ         $+16, BX
+	SUBQ         $+8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JEQ          skip5
+	MOVQ         AX, SI
+	ANDQ         $+4, SI
+	CMPQ         SI, $+0
+	JEQ          skip6
+	VMOVSD       (DX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, DX
+	ADDQ         $+8, CX
+	ADDQ         $+8, BX
+
+skip6:
+	MOVQ         AX, SI
+	ANDQ         $+2, SI
+	CMPQ         SI, $+0
+	JEQ          skip7
+	VMOVSS       (DX), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+4, DX
+	ADDQ         $+4, CX
+	ADDQ         $+4, BX
+
+skip7:
+	ANDQ         $+1, AX
+	CMPQ         AX, $+0
+	JEQ          skip8
+	MOVWQZX      (DX), AX
+	VMOVQ        AX, X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+2, DX
+	ADDQ         $+2, CX
+	ADDQ         $+2, BX
+
+skip8:
+skip5:
+	VPERM2F128 $0x21, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, sum+32(FP)
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumBF16(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxSumBF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      16(R8), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      32(R8), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      48(R8), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      (R9), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      16(R9), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      32(R9), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMOVUPS      48(R9), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      (R9), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+132(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishBF16(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxFinishBF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      16(R8), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      32(R8), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      48(R8), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVUPS      (R9), X4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVUPS      16(R9), X5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVUPS      32(R9), X6
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMOVUPS      48(R9), X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+512(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+516(SB), Y4
+	VPADDD       Y4, Y0, Y5
+	VPSLLD       $0x0f, Y0, Y6
+	VPSRLD       $0x1f, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPADDD       Y4, Y1, Y5
+	VPSLLD       $0x0f, Y1, Y6
+	VPSRLD       $0x1f, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y5, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPADDD       Y4, Y2, Y5
+	VPSLLD       $0x0f, Y2, Y6
+	VPSRLD       $0x1f, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCMPPS       $0x03, Y2, Y2, Y2
+	VPOR         Y2, Y5, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VPADDD       Y4, Y3, Y4
+	VPSLLD       $0x0f, Y3, Y5
+	VPSRLD       $0x1f, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VPACKUSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VPACKUSDW    Y3, Y2, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      (R9), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+512(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+516(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, (DI)
+	ADDQ         $+16, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), X0
+	VMOVUPS X0, -16(DI)(SI*2)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapLogSoftmaxFinishBF16(grid *Grid)
+// Requires: AVX, AVX2
+TEXT ·mapLogSoftmaxFinishBF16(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x01, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      16(R8), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVUPS      (R9), X2
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVUPS      16(R9), X3
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+516(SB), Y2
+	VPADDD       Y2, Y0, Y3
+	VPSLLD       $0x0f, Y0, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPADDD       Y2, Y1, Y2
+	VPSLLD       $0x0f, Y1, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VPACKUSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVUPS      (R9), X1
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      (R10), Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+516(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, (DI)
+	ADDQ         $+16, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+16, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), X0
+	VMOVUPS X0, -16(DI)(SI*2)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func softmaxF32By256(dst []float32, x []float32, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y7
+	VMOVUPS 96(BX), Y8
+	VMAXPS  Y1, Y5, Y1
+	VMAXPS  Y2, Y6, Y2
+	VMAXPS  Y3, Y7, Y3
+	VMAXPS  Y4, Y8, Y4
+	ADDQ    $+128, BX
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Y5
+	VMAXPS  Y1, Y5, Y1
+	ADDQ    $+32, BX
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (BX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSD    (BX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	VMOVSS    (BX), X5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+4, BX
+
+skip10:
+skip7:
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x02, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       CX, BX
+	MOVQ       DX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+32
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   (DI)
+	PREFETCHT0   64(DI)
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	VMOVUPS      Y4, 64(BX)
+	VMOVUPS      Y5, 96(BX)
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+128, BX
+	ADDQ         $+128, R8
+	ADDQ         $+128, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop12
+
+skip11:
+	CMPQ R9, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (R8), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      Y2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop14
+
+skip13:
+	CMPQ         R9, $+0
+	JEQ          skip15
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip16
+	VMOVUPS      (R8), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      X2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+
+skip16:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip17
+	VMOVSD       (R8), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVSD       X2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip17:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	VMOVSS       (R8), X2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVSS       X0, (BX)
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip18:
+skip15:
+	VPERM2F128   $0x21, Y1, Y1, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	VDIVPS       Y0, Y1, Y0
+	MOVQ         CX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip19
+
+loop20:
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	VMULPS  Y0, Y1, Y1
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y0, Y3, Y3
+	VMULPS  Y0, Y4, Y4
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y4, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop20
+
+skip19:
+	CMPQ DI, $+8
+	JLT  skip21
+
+loop22:
+	VMOVUPS (BX), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop22
+
+skip21:
+	CMPQ    DI, $+0
+	JEQ     skip23
+	MOVQ    DI, R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip24
+	VMOVUPS (BX), X1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS X1, (BX)
+	ADDQ    $+16, BX
+
+skip24:
+	MOVQ   DI, R8
+	ANDQ   $+2, R8
+	CMPQ   R8, $+0
+	JEQ    skip25
+	VMOVSD (BX), X1
+	VMULPS Y0, Y1, Y1
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
+
+skip25:
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    skip26
+	VMOVSS (BX), X1
+	VMULPS Y0, Y1, Y0
+	VMOVSS X0, (BX)
+	ADDQ   $+4, BX
+
+skip26:
+skip23:
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func softmaxF32By512(dst []float32, x []float32, n int)
+// Requires: AVX, AVX2, AVX512F, FMA3, MMX+
+TEXT ·softmaxF32By512(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 128(BX), Z7
+	VMOVUPS 192(BX), Z8
+	VMAXPS  Z1, Z5, Z1
+	VMAXPS  Z2, Z6, Z2
+	VMAXPS  Z3, Z7, Z3
+	VMAXPS  Z4, Z8, Z4
+	ADDQ    $+256, BX
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Z5
+	VMAXPS  Z1, Z5, Z1
+	ADDQ    $+64, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ       DI, $+0
+	JEQ        skip7
+	MOVQ       DI, R8
+	ANDQ       $+8, R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	VMOVUPS    (BX), Y5
+	VMOVUPS    constants<>+256(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+32, BX
+
+skip8:
+	MOVQ       DI, R8
+	ANDQ       $+4, R8
+	CMPQ       R8, $+0
+	JEQ        skip9
+	VMOVUPS    (BX), X5
+	VMOVUPS    constants<>+320(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+16, BX
+
+skip9:
+	MOVQ       DI, R8
+	ANDQ       $+2, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	VMOVSD     (BX), X5
+	VMOVUPS    constants<>+384(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+8, BX
+
+skip10:
+	ANDQ       $+1, DI
+	CMPQ       DI, $+0
+	JEQ        skip11
+	VMOVSS     (BX), X5
+	VMOVUPS    constants<>+448(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+4, BX
+
+skip11:
+skip7:
+	VMAXPS     Z1, Z2, Z0
+	VMAXPS     Z3, Z4, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       AX, BX
+	SHLQ       $0x02, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       CX, BX
+	MOVQ       DX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+64
+	JLT        skip12
+
+loop13:
+	PREFETCHT0    (DI)
+	PREFETCHT0    64(DI)
+	PREFETCHT0    128(DI)
+	PREFETCHT0    192(DI)
+	VMOVUPS       (R8), Z2
+	VMOVUPS       64(R8), Z3
+	VMOVUPS       128(R8), Z4
+	VMOVUPS       192(R8), Z5
+	VSUBPS        Z0, Z2, Z2
+	VSUBPS        Z0, Z3, Z3
+	VSUBPS        Z0, Z4, Z4
+	VSUBPS        Z0, Z5, Z5
+	VBROADCASTSS  constants<>+168(SB), Z6
+	VMAXPS        Z2, Z6, Z2
+	VMAXPS        Z3, Z6, Z3
+	VMAXPS        Z4, Z6, Z4
+	VMAXPS        Z5, Z6, Z5
+	VBROADCASTSS  constants<>+172(SB), Z6
+	VBROADCASTSS  constants<>+136(SB), Z7
+	VMOVAPS       Z2, Z8
+	VFMADD213PS   Z6, Z7, Z8
+	VMOVAPS       Z3, Z9
+	VFMADD213PS   Z6, Z7, Z9
+	VMOVAPS       Z4, Z10
+	VFMADD213PS   Z6, Z7, Z10
+	VMOVAPS       Z5, Z11
+	VFMADD213PS   Z6, Z7, Z11
+	VSUBPS        Z6, Z8, Z7
+	VSUBPS        Z6, Z9, Z12
+	VSUBPS        Z6, Z10, Z13
+	VSUBPS        Z6, Z11, Z6
+	VBROADCASTSS  constants<>+140(SB), Z14
+	VFNMADD231PS  Z14, Z7, Z2
+	VFNMADD231PS  Z14, Z12, Z3
+	VFNMADD231PS  Z14, Z13, Z4
+	VFNMADD231PS  Z14, Z6, Z5
+	VBROADCASTSS  constants<>+144(SB), Z6
+	VBROADCASTSS  constants<>+148(SB), Z7
+	VMOVAPS       Z6, Z12
+	VFMADD213PS   Z7, Z2, Z12
+	VMOVAPS       Z6, Z13
+	VFMADD213PS   Z7, Z3, Z13
+	VMOVAPS       Z6, Z14
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+152(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+156(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+160(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+164(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VPSLLD        $0x17, Z8, Z2
+	VPSLLD        $0x17, Z9, Z3
+	VPSLLD        $0x17, Z10, Z4
+	VPSLLD        $0x17, Z11, Z5
+	VMULPS        Z2, Z12, Z2
+	VMULPS        Z3, Z13, Z3
+	VMULPS        Z4, Z14, Z4
+	VMULPS        Z5, Z6, Z5
+	VMOVUPS       Z2, (BX)
+	VMOVUPS       Z3, 64(BX)
+	VMOVUPS       Z4, 128(BX)
+	VMOVUPS       Z5, 192(BX)
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VEXTRACTF64X4 $0x01, Z3, Y7
+	VEXTRACTF64X4 $0x01, Z4, Y8
+	VEXTRACTF64X4 $0x01, Z5, Y9
+	VADDPS        Y6, Y2, Y2
+	VADDPS        Y7, Y3, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	VADDPS        Y8, Y4, Y2
+	VADDPS        Y9, Y5, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	ADDQ          $+256, BX
+	ADDQ          $+256, R8
+	ADDQ          $+256, DI
+	SUBQ          $+64, R9
+	CMPQ          R9, $+64
+	JGE           loop13
+
+skip12:
+	CMPQ R9, $+32
+	JLT  skip14
+
+loop15:
+	PREFETCHT0   (DI)
+	PREFETCHT0   64(DI)
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	VMOVUPS      Y4, 64(BX)
+	VMOVUPS      Y5, 96(BX)
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+128, BX
+	ADDQ         $+128, R8
+	ADDQ         $+128, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop15
+
+skip14:
+	CMPQ R9, $+8
+	JLT  skip16
+
+loop17:
+	VMOVUPS      (R8), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      Y2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop17
+
+skip16:
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip19
+	VMOVUPS      (R8), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      X2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+
+skip19:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip20
+	VMOVSD       (R8), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVSD       X2, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip20:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip21
+	VMOVSS       (R8), X2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVSS       X0, (BX)
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
+
+skip21:
+skip18:
+	VPERM2F128   $0x21, Y1, Y1, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VBROADCASTSD X0, Z0
+	VBROADCASTSS constants<>+164(SB), Z1
+	VCVTPD2PS    Z0, Y0
+	VBROADCASTSS X0, Z0
+	VDIVPS       Z0, Z1, Z0
+	MOVQ         CX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip22
+
+loop23:
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z3
+	VMOVUPS 192(BX), Z4
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z2, Z2
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop23
+
+skip22:
+	CMPQ DI, $+16
+	JLT  skip24
+
+loop25:
+	VMOVUPS (BX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop25
+
+skip24:
+	CMPQ    DI, $+0
+	JEQ     skip26
+	MOVQ    DI, R8
+	ANDQ    $+8, R8
+	CMPQ    R8, $+0
+	JEQ     skip27
+	VMOVUPS (BX), Y1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
+
+skip27:
+	MOVQ    DI, R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip28
+	VMOVUPS (BX), X1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS X1, (BX)
+	ADDQ    $+16, BX
+
+skip28:
+	MOVQ   DI, R8
+	ANDQ   $+2, R8
+	CMPQ   R8, $+0
+	JEQ    skip29
+	VMOVSD (BX), X1
+	VMULPS Z0, Z1, Z1
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
+
+skip29:
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    skip30
+	VMOVSS (BX), X1
+	VMULPS Z0, Z1, Z0
+	VMOVSS X0, (BX)
+	ADDQ   $+4, BX
+
+skip30:
+skip26:
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -3360,12 +9245,12 @@ skip15:
 	VADDPD       Y2, Y1, Y1
 	VCVTPD2PSY   Y1, X1
 	VBROADCASTSS X1, Y1
-	VBROADCASTSS constants<>+448(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VCMPPS       $0x1e, Y1, Y2, Y2
-	VBROADCASTSS constants<>+452(SB), Y3
+	VBROADCASTSS constants<>+180(SB), Y3
 	VMULPS       Y3, Y1, Y3
 	VBLENDVPS    Y2, Y3, Y1, Y3
-	VBROADCASTSS constants<>+456(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VPSUBD       Y4, Y3, Y4
 	VPSRAD       $0x17, Y4, Y4
 	VPSLLD       $0x17, Y4, Y5
@@ -3373,29 +9258,29 @@ skip15:
 	VBROADCASTSS constants<>+164(SB), Y5
 	VSUBPS       Y5, Y3, Y3
 	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS constants<>+460(SB), Y5
+	VBROADCASTSS constants<>+188(SB), Y5
 	VANDPS       Y5, Y2, Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+464(SB), Y4
-	VBROADCASTSS constants<>+468(SB), Y5
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+196(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+472(SB), Y5
+	VBROADCASTSS constants<>+200(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+476(SB), Y5
+	VBROADCASTSS constants<>+204(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+480(SB), Y5
+	VBROADCASTSS constants<>+208(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+484(SB), Y5
+	VBROADCASTSS constants<>+212(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+488(SB), Y5
+	VBROADCASTSS constants<>+216(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+492(SB), Y5
+	VBROADCASTSS constants<>+220(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
 	VMULPS       Y3, Y3, Y5
 	VFMADD231PS  Y4, Y5, Y3
 	VBROADCASTSS constants<>+140(SB), Y4
 	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+496(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VCMPPS       $0x1e, Y1, Y2, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VPXOR        Y3, Y3, Y3
@@ -3501,6 +9386,4747 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func ExpTotalF32(x []float32, peak *float32) (sum float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·ExpTotalF32(SB), NOSPLIT, $0-40
+	MOVQ         x_len+8(FP), AX
+	MOVQ         x_base+0(FP), CX
+	MOVQ         peak+24(FP), DX
+	VBROADCASTSS (DX), Y0
+	MOVQ         AX, DX
+	SHLQ         $0x02, DX
+	MOVQ         CX, BX
+	ADDQ         DX, BX
+	MOVQ         CX, DX
+	VPXOR        Y1, Y1, Y1
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (CX)
+	PREFETCHT0   64(CX)
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      96(DX), Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+128, DX
+	ADDQ         $+128, CX
+	ADDQ         $+128, BX
+	SUBQ         $+32, AX
+	CMPQ         AX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+32, DX
+	ADDQ         $+32, CX
+	ADDQ         $+32, BX
+	SUBQ         $+8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JEQ          skip5
+	MOVQ         AX, SI
+	ANDQ         $+4, SI
+	CMPQ         SI, $+0
+	JEQ          skip6
+	VMOVUPS      (DX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, DX
+	ADDQ         $+16, CX
+	ADDQ         $+16, BX
+
+skip6:
+	MOVQ         AX, SI
+	ANDQ         $+2, SI
+	CMPQ         SI, $+0
+	JEQ          skip7
+	VMOVSD       (DX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+132(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, DX
+	ADDQ         $+8, CX
+	ADDQ         $+8, BX
+
+skip7:
+	ANDQ         $+1, AX
+	CMPQ         AX, $+0
+	JEQ          skip8
+	VMOVSS       (DX), X2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+4, DX
+	ADDQ         $+4, CX
+	ADDQ         $+4, BX
+
+skip8:
+skip5:
+	VPERM2F128 $0x21, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, sum+32(FP)
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumF32By256(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxSumF32By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+132(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumF32By512(grid *Grid)
+// Requires: AVX, AVX512F
+TEXT ·mapSoftmaxSumF32By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+15, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+16, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+16, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VSUBPS       Z8, Z0, Z0
+	VSUBPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z2
+	VSUBPS       Z11, Z3, Z3
+	VSUBPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VBROADCASTSS constants<>+128(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+132(SB), Z8
+	VBROADCASTSS constants<>+136(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+140(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+144(SB), Z8
+	VBROADCASTSS constants<>+148(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+152(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+156(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+160(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+164(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VPSLLD       $0x17, Z10, Z0
+	VPSLLD       $0x17, Z11, Z1
+	VPSLLD       $0x17, Z12, Z2
+	VPSLLD       $0x17, Z13, Z3
+	VPSLLD       $0x17, Z14, Z4
+	VPSLLD       $0x17, Z15, Z5
+	VPSLLD       $0x17, Z16, Z6
+	VPSLLD       $0x17, Z17, Z7
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z9, Z1, Z1
+	VADDPS       Z10, Z2, Z2
+	VADDPS       Z11, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z14, Z6, Z6
+	VADDPS       Z15, Z7, Z7
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPS      Z7, 448(DI)
+	ADDQ         $+512, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R10
+	SUBQ         $+128, SI
+	CMPQ         SI, $+128
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+132(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+140(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSLLD       $0x17, Z3, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishF32By256(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxFinishF32By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y0
+	VPSLLD       $0x17, Y7, Y1
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS constants<>+512(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+168(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+140(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+144(SB), Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSLLD       $0x17, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+512(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishF32By512(grid *Grid)
+// Requires: AVX, AVX512F
+TEXT ·mapSoftmaxFinishF32By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+15, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+16, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+16, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VSUBPS       Z8, Z0, Z0
+	VSUBPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z2
+	VSUBPS       Z11, Z3, Z3
+	VSUBPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VBROADCASTSS constants<>+168(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+172(SB), Z8
+	VBROADCASTSS constants<>+136(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+140(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+144(SB), Z8
+	VBROADCASTSS constants<>+148(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+152(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+156(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+160(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+164(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VPSLLD       $0x17, Z10, Z0
+	VPSLLD       $0x17, Z11, Z1
+	VPSLLD       $0x17, Z12, Z2
+	VPSLLD       $0x17, Z13, Z3
+	VPSLLD       $0x17, Z14, Z4
+	VPSLLD       $0x17, Z15, Z5
+	VPSLLD       $0x17, Z16, Z6
+	VPSLLD       $0x17, Z17, Z7
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z13, Z5, Z5
+	VMULPS       Z14, Z6, Z6
+	VMULPS       Z15, Z7, Z7
+	VBROADCASTSS constants<>+512(SB), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPS      Z7, 448(DI)
+	ADDQ         $+512, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R10
+	SUBQ         $+128, SI
+	CMPQ         SI, $+128
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+168(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+140(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSLLD       $0x17, Z3, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+512(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapLogSoftmaxFinishF32(grid *Grid)
+// Requires: AVX
+TEXT ·mapLogSoftmaxFinishF32(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y3, Y1, Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS 32(R10), Y3
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y3, Y1, Y1
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DI
+	MOVQ    64(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R8
+	MOVQ    88(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R9
+	MOVQ    112(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R10
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS (R10), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	MOVQ    64(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R8
+	MOVQ    88(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R9
+	MOVQ    112(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R10
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func softmaxF64By256(dst []float64, x []float64, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·softmaxF64By256(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSD constants<>+640(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y7
+	VMOVUPS 96(BX), Y8
+	VMAXPD  Y1, Y5, Y1
+	VMAXPD  Y2, Y6, Y2
+	VMAXPD  Y3, Y7, Y3
+	VMAXPD  Y4, Y8, Y4
+	ADDQ    $+128, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+4
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Y5
+	VMAXPD  Y1, Y5, Y1
+	ADDQ    $+32, BX
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (BX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPD    Y1, Y5, Y1
+	ADDQ      $+16, BX
+
+skip8:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip9
+	VMOVSD    (BX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPD    Y1, Y0, Y1
+	ADDQ      $+8, BX
+
+skip9:
+skip7:
+	VMAXPD     Y1, Y2, Y0
+	VMAXPD     Y3, Y4, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x03, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       CX, BX
+	MOVQ       DX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	CMPQ       R9, $+12
+	JLT        skip10
+
+loop11:
+	PREFETCHT0   (DI)
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VSUBPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y4, Y4
+	VSUBPD       Y0, Y5, Y5
+	VBROADCASTSD constants<>+648(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VMAXPD       Y4, Y6, Y4
+	VMAXPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+656(SB), Y6
+	VBROADCASTSD constants<>+664(SB), Y7
+	VMOVAPS      Y3, Y8
+	VFMADD213PD  Y6, Y7, Y8
+	VMOVAPS      Y4, Y9
+	VFMADD213PD  Y6, Y7, Y9
+	VMOVAPS      Y5, Y10
+	VFMADD213PD  Y6, Y7, Y10
+	VSUBPD       Y6, Y8, Y7
+	VSUBPD       Y6, Y9, Y11
+	VSUBPD       Y6, Y10, Y6
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+688(SB), Y6
+	VBROADCASTSD constants<>+696(SB), Y7
+	VMOVAPS      Y6, Y11
+	VFMADD213PD  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+704(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+712(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+720(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+728(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+736(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+744(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+752(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+760(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y8, Y3
+	VPSLLQ       $0x34, Y9, Y4
+	VPSLLQ       $0x34, Y10, Y5
+	VMULPD       Y3, Y11, Y3
+	VMULPD       Y4, Y12, Y4
+	VMULPD       Y5, Y6, Y5
+	VMOVUPS      Y3, (BX)
+	VMOVUPS      Y4, 32(BX)
+	VMOVUPS      Y5, 64(BX)
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+96, BX
+	ADDQ         $+96, R8
+	ADDQ         $+96, DI
+	SUBQ         $+12, R9
+	CMPQ         R9, $+12
+	JGE          loop11
+
+skip10:
+	CMPQ R9, $+4
+	JLT  skip12
+
+loop13:
+	VMOVUPS      (R8), Y3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      Y3, (BX)
+	VPXOR        Y4, Y4, Y4
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop13
+
+skip12:
+	CMPQ         R9, $+0
+	JEQ          skip14
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip15
+	VMOVUPS      (R8), X3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      X3, (BX)
+	VPXOR        Y4, Y4, Y4
+	VMOVUPS      constants<>+32(SB), Y5
+	VBLENDVPS    Y5, Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+
+skip15:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip16
+	VMOVSD       (R8), X3
+	VSUBPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+648(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+656(SB), Y3
+	VBROADCASTSD constants<>+664(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD213PD  Y3, Y4, Y5
+	VSUBPD       Y3, Y5, Y3
+	VBROADCASTSD constants<>+672(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+680(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+688(SB), Y3
+	VBROADCASTSD constants<>+696(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+704(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+712(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+720(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+728(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+736(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+744(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+752(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+760(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VPSLLQ       $0x34, Y5, Y0
+	VMULPD       Y0, Y3, Y0
+	VMOVSD       X0, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VADDPD       Y0, Y1, Y3
+	VSUBPD       Y3, Y1, Y1
+	VADDPD       Y0, Y1, Y0
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+skip14:
+	VCMPPD       $0x03, Y2, Y2, Y0
+	VANDNPS      Y2, Y0, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+768(SB), Y1
+	VDIVPD       Y0, Y1, Y0
+	MOVQ         CX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+16
+	JLT          skip17
+
+loop18:
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	VMULPD  Y0, Y1, Y1
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y0, Y3, Y3
+	VMULPD  Y0, Y4, Y4
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y4, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop18
+
+skip17:
+	CMPQ DI, $+4
+	JLT  skip19
+
+loop20:
+	VMOVUPS (BX), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop20
+
+skip19:
+	CMPQ    DI, $+0
+	JEQ     skip21
+	MOVQ    DI, R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     skip22
+	VMOVUPS (BX), X1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS X1, (BX)
+	ADDQ    $+16, BX
+
+skip22:
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    skip23
+	VMOVSD (BX), X1
+	VMULPD Y0, Y1, Y0
+	VMOVSD X0, (BX)
+	ADDQ   $+8, BX
+
+skip23:
+skip21:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func softmaxF64By512(dst []float64, x []float64, n int)
+// Requires: AVX, AVX2, AVX512F, FMA3, MMX+
+TEXT ·softmaxF64By512(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSD constants<>+640(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 128(BX), Z7
+	VMOVUPS 192(BX), Z8
+	VMAXPD  Z1, Z5, Z1
+	VMAXPD  Z2, Z6, Z2
+	VMAXPD  Z3, Z7, Z3
+	VMAXPD  Z4, Z8, Z4
+	ADDQ    $+256, BX
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Z5
+	VMAXPD  Z1, Z5, Z1
+	ADDQ    $+64, BX
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ       DI, $+0
+	JEQ        skip7
+	MOVQ       DI, R8
+	ANDQ       $+4, R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	VMOVUPS    (BX), Y5
+	VMOVUPS    constants<>+256(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPD     Z1, Z6, Z1
+	ADDQ       $+32, BX
+
+skip8:
+	MOVQ       DI, R8
+	ANDQ       $+2, R8
+	CMPQ       R8, $+0
+	JEQ        skip9
+	VMOVUPS    (BX), X5
+	VMOVUPS    constants<>+320(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPD     Z1, Z6, Z1
+	ADDQ       $+16, BX
+
+skip9:
+	ANDQ       $+1, DI
+	CMPQ       DI, $+0
+	JEQ        skip10
+	VMOVSD     (BX), X5
+	VMOVUPS    constants<>+384(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPD     Z1, Z6, Z1
+	ADDQ       $+8, BX
+
+skip10:
+skip7:
+	VMAXPD     Z1, Z2, Z0
+	VMAXPD     Z3, Z4, Z1
+	VMAXPD     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMAXPD     Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VMAXPD     Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPD     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VADDPD     Z1, Z0, Z0
+	MOVQ       AX, BX
+	SHLQ       $0x03, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       CX, BX
+	MOVQ       DX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	CMPQ       R9, $+24
+	JLT        skip11
+
+loop12:
+	PREFETCHT0    (DI)
+	PREFETCHT0    64(DI)
+	PREFETCHT0    128(DI)
+	VMOVUPS       (R8), Z3
+	VMOVUPS       64(R8), Z4
+	VMOVUPS       128(R8), Z5
+	VSUBPD        Z0, Z3, Z3
+	VSUBPD        Z0, Z4, Z4
+	VSUBPD        Z0, Z5, Z5
+	VBROADCASTSD  constants<>+648(SB), Z6
+	VMAXPD        Z3, Z6, Z3
+	VMAXPD        Z4, Z6, Z4
+	VMAXPD        Z5, Z6, Z5
+	VBROADCASTSD  constants<>+656(SB), Z6
+	VBROADCASTSD  constants<>+664(SB), Z7
+	VMOVAPS       Z3, Z8
+	VFMADD213PD   Z6, Z7, Z8
+	VMOVAPS       Z4, Z9
+	VFMADD213PD   Z6, Z7, Z9
+	VMOVAPS       Z5, Z10
+	VFMADD213PD   Z6, Z7, Z10
+	VSUBPD        Z6, Z8, Z7
+	VSUBPD        Z6, Z9, Z11
+	VSUBPD        Z6, Z10, Z6
+	VBROADCASTSD  constants<>+672(SB), Z12
+	VFNMADD231PD  Z12, Z7, Z3
+	VFNMADD231PD  Z12, Z11, Z4
+	VFNMADD231PD  Z12, Z6, Z5
+	VBROADCASTSD  constants<>+680(SB), Z12
+	VFNMADD231PD  Z12, Z7, Z3
+	VFNMADD231PD  Z12, Z11, Z4
+	VFNMADD231PD  Z12, Z6, Z5
+	VBROADCASTSD  constants<>+688(SB), Z6
+	VBROADCASTSD  constants<>+696(SB), Z7
+	VMOVAPS       Z6, Z11
+	VFMADD213PD   Z7, Z3, Z11
+	VMOVAPS       Z6, Z12
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+704(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+712(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+720(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+728(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+736(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+744(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+752(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+760(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+768(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VBROADCASTSD  constants<>+768(SB), Z7
+	VFMADD213PD   Z7, Z3, Z11
+	VFMADD213PD   Z7, Z4, Z12
+	VFMADD213PD   Z7, Z5, Z6
+	VPSLLQ        $0x34, Z8, Z3
+	VPSLLQ        $0x34, Z9, Z4
+	VPSLLQ        $0x34, Z10, Z5
+	VMULPD        Z3, Z11, Z3
+	VMULPD        Z4, Z12, Z4
+	VMULPD        Z5, Z6, Z5
+	VMOVUPS       Z3, (BX)
+	VMOVUPS       Z4, 64(BX)
+	VMOVUPS       Z5, 128(BX)
+	VEXTRACTF64X4 $0x01, Z3, Y6
+	VEXTRACTF64X4 $0x01, Z4, Y7
+	VEXTRACTF64X4 $0x01, Z5, Y8
+	VADDPD        Y4, Y6, Y4
+	VADDPD        Y4, Y3, Y3
+	VADDPD        Y3, Y1, Y4
+	VSUBPD        Y4, Y1, Y1
+	VADDPD        Y3, Y1, Y1
+	VADDPD        Y1, Y2, Y2
+	VMOVAPS       Y4, Y1
+	VADDPD        Y8, Y5, Y3
+	VADDPD        Y3, Y7, Y3
+	VADDPD        Y3, Y1, Y4
+	VSUBPD        Y4, Y1, Y1
+	VADDPD        Y3, Y1, Y1
+	VADDPD        Y1, Y2, Y2
+	VMOVAPS       Y4, Y1
+	ADDQ          $+192, BX
+	ADDQ          $+192, R8
+	ADDQ          $+192, DI
+	SUBQ          $+24, R9
+	CMPQ          R9, $+24
+	JGE           loop12
+
+skip11:
+	CMPQ R9, $+12
+	JLT  skip13
+
+loop14:
+	PREFETCHT0   (DI)
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VSUBPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y4, Y4
+	VSUBPD       Y0, Y5, Y5
+	VBROADCASTSD constants<>+648(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VMAXPD       Y4, Y6, Y4
+	VMAXPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+656(SB), Y6
+	VBROADCASTSD constants<>+664(SB), Y7
+	VMOVAPS      Y3, Y8
+	VFMADD213PD  Y6, Y7, Y8
+	VMOVAPS      Y4, Y9
+	VFMADD213PD  Y6, Y7, Y9
+	VMOVAPS      Y5, Y10
+	VFMADD213PD  Y6, Y7, Y10
+	VSUBPD       Y6, Y8, Y7
+	VSUBPD       Y6, Y9, Y11
+	VSUBPD       Y6, Y10, Y6
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+688(SB), Y6
+	VBROADCASTSD constants<>+696(SB), Y7
+	VMOVAPS      Y6, Y11
+	VFMADD213PD  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+704(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+712(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+720(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+728(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+736(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+744(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+752(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+760(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y8, Y3
+	VPSLLQ       $0x34, Y9, Y4
+	VPSLLQ       $0x34, Y10, Y5
+	VMULPD       Y3, Y11, Y3
+	VMULPD       Y4, Y12, Y4
+	VMULPD       Y5, Y6, Y5
+	VMOVUPS      Y3, (BX)
+	VMOVUPS      Y4, 32(BX)
+	VMOVUPS      Y5, 64(BX)
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+96, BX
+	ADDQ         $+96, R8
+	ADDQ         $+96, DI
+	SUBQ         $+12, R9
+	CMPQ         R9, $+12
+	JGE          loop14
+
+skip13:
+	CMPQ R9, $+4
+	JLT  skip15
+
+loop16:
+	VMOVUPS      (R8), Y3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      Y3, (BX)
+	VPXOR        Y4, Y4, Y4
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop16
+
+skip15:
+	CMPQ         R9, $+0
+	JEQ          skip17
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip18
+	VMOVUPS      (R8), X3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      X3, (BX)
+	VPXOR        Y4, Y4, Y4
+	VMOVUPS      constants<>+32(SB), Y5
+	VBLENDVPS    Y5, Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+
+skip18:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip19
+	VMOVSD       (R8), X3
+	VSUBPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+648(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+656(SB), Y3
+	VBROADCASTSD constants<>+664(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD213PD  Y3, Y4, Y5
+	VSUBPD       Y3, Y5, Y3
+	VBROADCASTSD constants<>+672(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+680(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+688(SB), Y3
+	VBROADCASTSD constants<>+696(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+704(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+712(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+720(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+728(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+736(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+744(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+752(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+760(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VPSLLQ       $0x34, Y5, Y0
+	VMULPD       Y0, Y3, Y0
+	VMOVSD       X0, (BX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VADDPD       Y0, Y1, Y3
+	VSUBPD       Y3, Y1, Y1
+	VADDPD       Y0, Y1, Y0
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip19:
+skip17:
+	VCMPPD       $0x03, Y2, Y2, Y0
+	VANDNPS      Y2, Y0, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VBROADCASTSD X0, Z0
+	VBROADCASTSD constants<>+768(SB), Z1
+	VDIVPD       Z0, Z1, Z0
+	MOVQ         CX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+32
+	JLT          skip20
+
+loop21:
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z3
+	VMOVUPS 192(BX), Z4
+	VMULPD  Z0, Z1, Z1
+	VMULPD  Z0, Z2, Z2
+	VMULPD  Z0, Z3, Z3
+	VMULPD  Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop21
+
+skip20:
+	CMPQ DI, $+8
+	JLT  skip22
+
+loop23:
+	VMOVUPS (BX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop23
+
+skip22:
+	CMPQ    DI, $+0
+	JEQ     skip24
+	MOVQ    DI, R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip25
+	VMOVUPS (BX), Y1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
+
+skip25:
+	MOVQ    DI, R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     skip26
+	VMOVUPS (BX), X1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS X1, (BX)
+	ADDQ    $+16, BX
+
+skip26:
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    skip27
+	VMOVSD (BX), X1
+	VMULPD Z0, Z1, Z0
+	VMOVSD X0, (BX)
+	ADDQ   $+8, BX
+
+skip27:
+skip24:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func LogSoftmaxF64(dst []float64, x []float64, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LogSoftmaxF64(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
+
+loop2:
+	VBROADCASTSD constants<>+640(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y7
+	VMOVUPS 96(BX), Y8
+	VMAXPD  Y1, Y5, Y1
+	VMAXPD  Y2, Y6, Y2
+	VMAXPD  Y3, Y7, Y3
+	VMAXPD  Y4, Y8, Y4
+	ADDQ    $+128, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+4
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Y5
+	VMAXPD  Y1, Y5, Y1
+	ADDQ    $+32, BX
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (BX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPD    Y1, Y5, Y1
+	ADDQ      $+16, BX
+
+skip8:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip9
+	VMOVSD    (BX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPD    Y1, Y0, Y1
+	ADDQ      $+8, BX
+
+skip9:
+skip7:
+	VMAXPD     Y1, Y2, Y0
+	VMAXPD     Y3, Y4, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPD     Y0, Y1, Y0
+	VPXOR      Y1, Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	MOVQ       AX, BX
+	SHLQ       $0x03, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       DX, BX
+	MOVQ       CX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	CMPQ       R9, $+12
+	JLT        skip10
+
+loop11:
+	PREFETCHT0   (R8)
+	PREFETCHT0   (DI)
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y4
+	VMOVUPS      64(BX), Y5
+	VSUBPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y4, Y4
+	VSUBPD       Y0, Y5, Y5
+	VBROADCASTSD constants<>+776(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VMAXPD       Y4, Y6, Y4
+	VMAXPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+784(SB), Y6
+	VBROADCASTSD constants<>+664(SB), Y7
+	VMOVAPS      Y3, Y8
+	VFMADD213PD  Y6, Y7, Y8
+	VMOVAPS      Y4, Y9
+	VFMADD213PD  Y6, Y7, Y9
+	VMOVAPS      Y5, Y10
+	VFMADD213PD  Y6, Y7, Y10
+	VSUBPD       Y6, Y8, Y7
+	VSUBPD       Y6, Y9, Y11
+	VSUBPD       Y6, Y10, Y6
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+688(SB), Y6
+	VBROADCASTSD constants<>+696(SB), Y7
+	VMOVAPS      Y6, Y11
+	VFMADD213PD  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+704(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+712(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+720(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+728(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+736(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+744(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+752(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+760(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y8, Y3
+	VPSLLQ       $0x34, Y9, Y4
+	VPSLLQ       $0x34, Y10, Y5
+	VMULPD       Y3, Y11, Y3
+	VMULPD       Y4, Y12, Y4
+	VMULPD       Y5, Y6, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+96, BX
+	ADDQ         $+96, R8
+	ADDQ         $+96, DI
+	SUBQ         $+12, R9
+	CMPQ         R9, $+12
+	JGE          loop11
+
+skip10:
+	CMPQ R9, $+4
+	JLT  skip12
+
+loop13:
+	VMOVUPS      (BX), Y3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VPXOR        Y4, Y4, Y4
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop13
+
+skip12:
+	CMPQ         R9, $+0
+	JEQ          skip14
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip15
+	VMOVUPS      (BX), X3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VPXOR        Y4, Y4, Y4
+	VMOVUPS      constants<>+32(SB), Y5
+	VBLENDVPS    Y5, Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
+
+skip15:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip16
+	VMOVSD       (BX), X3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VPXOR        Y4, Y4, Y4
+	VMOVUPS      constants<>+64(SB), Y5
+	VBLENDVPS    Y5, Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+8, BX
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
+
+skip16:
+skip14:
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VANDNPS      Y2, Y3, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERM2F128   $0x21, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD constants<>+792(SB), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VBROADCASTSD constants<>+800(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VBLENDVPS    Y2, Y3, Y1, Y3
+	VBROADCASTSD constants<>+808(SB), Y4
+	VPSUBQ       Y4, Y3, Y4
+	VPSRLQ       $0x34, Y4, Y4
+	VPSLLQ       $0x34, Y4, Y5
+	VPSUBQ       Y5, Y3, Y3
+	VBROADCASTSD constants<>+768(SB), Y5
+	VSUBPD       Y5, Y3, Y3
+	VBROADCASTSD constants<>+816(SB), Y5
+	VXORPS       Y4, Y5, Y4
+	VBROADCASTSD constants<>+816(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VBROADCASTSD constants<>+824(SB), Y5
+	VANDPS       Y5, Y2, Y2
+	VSUBPD       Y2, Y4, Y2
+	VBROADCASTSD constants<>+832(SB), Y4
+	VADDPD       Y4, Y3, Y4
+	VDIVPD       Y4, Y3, Y4
+	VMULPD       Y4, Y4, Y5
+	VBROADCASTSD constants<>+840(SB), Y6
+	VBROADCASTSD constants<>+848(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+856(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+864(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+872(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+880(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+888(SB), Y7
+	VFMADD213PD  Y7, Y5, Y6
+	VMOVAPS      Y3, Y7
+	VFNMADD231PD Y6, Y5, Y7
+	VFNMADD231PD Y7, Y4, Y3
+	VBROADCASTSD constants<>+896(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+904(SB), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPD       $0x00, Y3, Y1, Y3
+	VBROADCASTSD constants<>+640(SB), Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPD       $0x1e, Y1, Y3, Y1
+	VORPS        Y1, Y2, Y1
+	MOVQ         CX, BX
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+16
+	JLT          skip17
+
+loop18:
+	VMOVUPS (DI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(DI), Y4
+	VMOVUPS 96(DI), Y5
+	VSUBPD  Y0, Y2, Y2
+	VSUBPD  Y0, Y3, Y3
+	VSUBPD  Y0, Y4, Y4
+	VSUBPD  Y0, Y5, Y5
+	VSUBPD  Y1, Y2, Y2
+	VSUBPD  Y1, Y3, Y3
+	VSUBPD  Y1, Y4, Y4
+	VSUBPD  Y1, Y5, Y5
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	VMOVUPS Y5, 96(BX)
+	ADDQ    $+128, BX
+	ADDQ    $+128, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop18
+
+skip17:
+	CMPQ R8, $+4
+	JLT  skip19
+
+loop20:
+	VMOVUPS (DI), Y2
+	VSUBPD  Y0, Y2, Y2
+	VSUBPD  Y1, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop20
+
+skip19:
+	CMPQ    R8, $+0
+	JEQ     skip21
+	MOVQ    R8, R9
+	ANDQ    $+2, R9
+	CMPQ    R9, $+0
+	JEQ     skip22
+	VMOVUPS (DI), X2
+	VSUBPD  Y0, Y2, Y2
+	VSUBPD  Y1, Y2, Y2
+	VMOVUPS X2, (BX)
+	ADDQ    $+16, BX
+	ADDQ    $+16, DI
+
+skip22:
+	ANDQ   $+1, R8
+	CMPQ   R8, $+0
+	JEQ    skip23
+	VMOVSD (DI), X2
+	VSUBPD Y0, Y2, Y0
+	VSUBPD Y1, Y0, Y0
+	VMOVSD X0, (BX)
+	ADDQ   $+8, BX
+	ADDQ   $+8, DI
+
+skip23:
+skip21:
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x03, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func ExpTotalF64(x []float64, peak *float64) (sum float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·ExpTotalF64(SB), NOSPLIT, $0-40
+	MOVQ         x_len+8(FP), AX
+	MOVQ         x_base+0(FP), CX
+	MOVQ         peak+24(FP), DX
+	VBROADCASTSD (DX), Y0
+	MOVQ         AX, DX
+	SHLQ         $0x03, DX
+	MOVQ         CX, BX
+	ADDQ         DX, BX
+	MOVQ         CX, DX
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	CMPQ         AX, $+12
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (CX)
+	PREFETCHT0   (BX)
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
+	VMOVUPS      64(DX), Y5
+	VSUBPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y4, Y4
+	VSUBPD       Y0, Y5, Y5
+	VBROADCASTSD constants<>+776(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VMAXPD       Y4, Y6, Y4
+	VMAXPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+784(SB), Y6
+	VBROADCASTSD constants<>+664(SB), Y7
+	VMOVAPS      Y3, Y8
+	VFMADD213PD  Y6, Y7, Y8
+	VMOVAPS      Y4, Y9
+	VFMADD213PD  Y6, Y7, Y9
+	VMOVAPS      Y5, Y10
+	VFMADD213PD  Y6, Y7, Y10
+	VSUBPD       Y6, Y8, Y7
+	VSUBPD       Y6, Y9, Y11
+	VSUBPD       Y6, Y10, Y6
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y7, Y3
+	VFNMADD231PD Y12, Y11, Y4
+	VFNMADD231PD Y12, Y6, Y5
+	VBROADCASTSD constants<>+688(SB), Y6
+	VBROADCASTSD constants<>+696(SB), Y7
+	VMOVAPS      Y6, Y11
+	VFMADD213PD  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+704(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+712(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+720(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+728(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+736(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+744(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+752(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+760(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VBROADCASTSD constants<>+768(SB), Y7
+	VFMADD213PD  Y7, Y3, Y11
+	VFMADD213PD  Y7, Y4, Y12
+	VFMADD213PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y8, Y3
+	VPSLLQ       $0x34, Y9, Y4
+	VPSLLQ       $0x34, Y10, Y5
+	VMULPD       Y3, Y11, Y3
+	VMULPD       Y4, Y12, Y4
+	VMULPD       Y5, Y6, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+96, DX
+	ADDQ         $+96, CX
+	ADDQ         $+96, BX
+	SUBQ         $+12, AX
+	CMPQ         AX, $+12
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VPXOR        Y4, Y4, Y4
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+32, DX
+	ADDQ         $+32, CX
+	ADDQ         $+32, BX
+	SUBQ         $+4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JEQ          skip5
+	MOVQ         AX, SI
+	ANDQ         $+2, SI
+	CMPQ         SI, $+0
+	JEQ          skip6
+	VMOVUPS      (DX), X3
+	VSUBPD       Y0, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VSUBPD       Y4, Y6, Y4
+	VBROADCASTSD constants<>+672(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y5
+	VFNMADD231PD Y5, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y3
+	VMULPD       Y3, Y4, Y3
+	VPXOR        Y4, Y4, Y4
+	VMOVUPS      constants<>+32(SB), Y5
+	VBLENDVPS    Y5, Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y4
+	VSUBPD       Y4, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y1, Y2, Y2
+	VMOVAPS      Y4, Y1
+	ADDQ         $+16, DX
+	ADDQ         $+16, CX
+	ADDQ         $+16, BX
+
+skip6:
+	ANDQ         $+1, AX
+	CMPQ         AX, $+0
+	JEQ          skip7
+	VMOVSD       (DX), X3
+	VSUBPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+776(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VBROADCASTSD constants<>+784(SB), Y3
+	VBROADCASTSD constants<>+664(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD213PD  Y3, Y4, Y5
+	VSUBPD       Y3, Y5, Y3
+	VBROADCASTSD constants<>+672(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+680(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD constants<>+688(SB), Y3
+	VBROADCASTSD constants<>+696(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+704(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+712(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+720(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+728(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+736(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+744(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+752(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+760(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VPSLLQ       $0x34, Y5, Y0
+	VMULPD       Y0, Y3, Y0
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y0, Y3, Y0
+	VADDPD       Y0, Y1, Y3
+	VSUBPD       Y3, Y1, Y1
+	VADDPD       Y0, Y1, Y0
+	VADDPD       Y0, Y2, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         $+8, DX
+	ADDQ         $+8, CX
+	ADDQ         $+8, BX
+
+skip7:
+skip5:
+	VCMPPD     $0x03, Y2, Y2, Y0
+	VANDNPS    Y2, Y0, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, sum+32(FP)
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumF64By256(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxSumF64By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+3, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+4, SI
+	SHLQ  $0x03, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+4, SI
+
+skip3:
+	CMPQ SI, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VSUBPD       Y4, Y0, Y0
+	VSUBPD       Y5, Y1, Y1
+	VSUBPD       Y6, Y2, Y2
+	VSUBPD       Y7, Y3, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+784(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PD  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PD  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PD  Y4, Y5, Y9
+	VSUBPD       Y4, Y6, Y5
+	VSUBPD       Y4, Y7, Y10
+	VSUBPD       Y4, Y8, Y11
+	VSUBPD       Y4, Y9, Y4
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y5, Y0
+	VFNMADD231PD Y12, Y10, Y1
+	VFNMADD231PD Y12, Y11, Y2
+	VFNMADD231PD Y12, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y5, Y0
+	VFNMADD231PD Y12, Y10, Y1
+	VFNMADD231PD Y12, Y11, Y2
+	VFNMADD231PD Y12, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PD  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PD  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y0
+	VPSLLQ       $0x34, Y7, Y1
+	VPSLLQ       $0x34, Y8, Y2
+	VPSLLQ       $0x34, Y9, Y3
+	VMULPD       Y0, Y10, Y0
+	VMULPD       Y1, Y11, Y1
+	VMULPD       Y2, Y12, Y2
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPD       Y4, Y0, Y0
+	VADDPD       Y5, Y1, Y1
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VSUBPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+776(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+784(SB), Y1
+	VBROADCASTSD constants<>+664(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PD  Y1, Y2, Y3
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD constants<>+672(SB), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VBROADCASTSD constants<>+680(SB), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VBROADCASTSD constants<>+688(SB), Y1
+	VBROADCASTSD constants<>+696(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+704(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+712(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+720(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+728(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+736(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+744(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+752(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+760(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+768(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+768(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VPSLLQ       $0x34, Y3, Y0
+	VMULPD       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*8)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxSumF64By512(grid *Grid)
+// Requires: AVX, AVX512F
+TEXT ·mapSoftmaxSumF64By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x03, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VSUBPD       Z8, Z0, Z0
+	VSUBPD       Z9, Z1, Z1
+	VSUBPD       Z10, Z2, Z2
+	VSUBPD       Z11, Z3, Z3
+	VSUBPD       Z12, Z4, Z4
+	VSUBPD       Z13, Z5, Z5
+	VSUBPD       Z14, Z6, Z6
+	VSUBPD       Z15, Z7, Z7
+	VBROADCASTSD constants<>+776(SB), Z8
+	VMAXPD       Z0, Z8, Z0
+	VMAXPD       Z1, Z8, Z1
+	VMAXPD       Z2, Z8, Z2
+	VMAXPD       Z3, Z8, Z3
+	VMAXPD       Z4, Z8, Z4
+	VMAXPD       Z5, Z8, Z5
+	VMAXPD       Z6, Z8, Z6
+	VMAXPD       Z7, Z8, Z7
+	VBROADCASTSD constants<>+784(SB), Z8
+	VBROADCASTSD constants<>+664(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PD  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PD  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PD  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PD  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PD  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PD  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PD  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PD  Z8, Z9, Z17
+	VSUBPD       Z8, Z10, Z9
+	VSUBPD       Z8, Z11, Z18
+	VSUBPD       Z8, Z12, Z19
+	VSUBPD       Z8, Z13, Z20
+	VSUBPD       Z8, Z14, Z21
+	VSUBPD       Z8, Z15, Z22
+	VSUBPD       Z8, Z16, Z23
+	VSUBPD       Z8, Z17, Z8
+	VBROADCASTSD constants<>+672(SB), Z24
+	VFNMADD231PD Z24, Z9, Z0
+	VFNMADD231PD Z24, Z18, Z1
+	VFNMADD231PD Z24, Z19, Z2
+	VFNMADD231PD Z24, Z20, Z3
+	VFNMADD231PD Z24, Z21, Z4
+	VFNMADD231PD Z24, Z22, Z5
+	VFNMADD231PD Z24, Z23, Z6
+	VFNMADD231PD Z24, Z8, Z7
+	VBROADCASTSD constants<>+680(SB), Z24
+	VFNMADD231PD Z24, Z9, Z0
+	VFNMADD231PD Z24, Z18, Z1
+	VFNMADD231PD Z24, Z19, Z2
+	VFNMADD231PD Z24, Z20, Z3
+	VFNMADD231PD Z24, Z21, Z4
+	VFNMADD231PD Z24, Z22, Z5
+	VFNMADD231PD Z24, Z23, Z6
+	VFNMADD231PD Z24, Z8, Z7
+	VBROADCASTSD constants<>+688(SB), Z8
+	VBROADCASTSD constants<>+696(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PD  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PD  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PD  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PD  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PD  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PD  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+704(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+712(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+720(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+728(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+736(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+744(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+752(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+760(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+768(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+768(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z10, Z0
+	VPSLLQ       $0x34, Z11, Z1
+	VPSLLQ       $0x34, Z12, Z2
+	VPSLLQ       $0x34, Z13, Z3
+	VPSLLQ       $0x34, Z14, Z4
+	VPSLLQ       $0x34, Z15, Z5
+	VPSLLQ       $0x34, Z16, Z6
+	VPSLLQ       $0x34, Z17, Z7
+	VMULPD       Z0, Z18, Z0
+	VMULPD       Z1, Z19, Z1
+	VMULPD       Z2, Z20, Z2
+	VMULPD       Z3, Z21, Z3
+	VMULPD       Z4, Z22, Z4
+	VMULPD       Z5, Z23, Z5
+	VMULPD       Z6, Z24, Z6
+	VMULPD       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VADDPD       Z8, Z0, Z0
+	VADDPD       Z9, Z1, Z1
+	VADDPD       Z10, Z2, Z2
+	VADDPD       Z11, Z3, Z3
+	VADDPD       Z12, Z4, Z4
+	VADDPD       Z13, Z5, Z5
+	VADDPD       Z14, Z6, Z6
+	VADDPD       Z15, Z7, Z7
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPS      Z7, 448(DI)
+	ADDQ         $+512, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R10
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VSUBPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+776(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+784(SB), Z1
+	VBROADCASTSD constants<>+664(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z1, Z2, Z3
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+672(SB), Z2
+	VFNMADD231PD Z2, Z1, Z0
+	VBROADCASTSD constants<>+680(SB), Z2
+	VFNMADD231PD Z2, Z1, Z0
+	VBROADCASTSD constants<>+688(SB), Z1
+	VBROADCASTSD constants<>+696(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+704(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+712(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+728(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+736(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+744(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+752(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+760(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VPSLLQ       $0x34, Z3, Z0
+	VMULPD       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*8)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishF64By256(grid *Grid)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSoftmaxFinishF64By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+3, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+4, SI
+	SHLQ  $0x03, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+4, SI
+
+skip3:
+	CMPQ SI, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VSUBPD       Y4, Y0, Y0
+	VSUBPD       Y5, Y1, Y1
+	VSUBPD       Y6, Y2, Y2
+	VSUBPD       Y7, Y3, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VBROADCASTSD constants<>+664(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PD  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PD  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PD  Y4, Y5, Y9
+	VSUBPD       Y4, Y6, Y5
+	VSUBPD       Y4, Y7, Y10
+	VSUBPD       Y4, Y8, Y11
+	VSUBPD       Y4, Y9, Y4
+	VBROADCASTSD constants<>+672(SB), Y12
+	VFNMADD231PD Y12, Y5, Y0
+	VFNMADD231PD Y12, Y10, Y1
+	VFNMADD231PD Y12, Y11, Y2
+	VFNMADD231PD Y12, Y4, Y3
+	VBROADCASTSD constants<>+680(SB), Y12
+	VFNMADD231PD Y12, Y5, Y0
+	VFNMADD231PD Y12, Y10, Y1
+	VFNMADD231PD Y12, Y11, Y2
+	VFNMADD231PD Y12, Y4, Y3
+	VBROADCASTSD constants<>+688(SB), Y4
+	VBROADCASTSD constants<>+696(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PD  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PD  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+704(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+712(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+720(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+728(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+736(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+744(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+752(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+760(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD constants<>+768(SB), Y5
+	VFMADD213PD  Y5, Y0, Y10
+	VFMADD213PD  Y5, Y1, Y11
+	VFMADD213PD  Y5, Y2, Y12
+	VFMADD213PD  Y5, Y3, Y4
+	VPSLLQ       $0x34, Y6, Y0
+	VPSLLQ       $0x34, Y7, Y1
+	VPSLLQ       $0x34, Y8, Y2
+	VPSLLQ       $0x34, Y9, Y3
+	VMULPD       Y0, Y10, Y0
+	VMULPD       Y1, Y11, Y1
+	VMULPD       Y2, Y12, Y2
+	VMULPD       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y5, Y1, Y1
+	VMULPD       Y6, Y2, Y2
+	VMULPD       Y7, Y3, Y3
+	VBROADCASTSD constants<>+912(SB), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	ADDQ         $+128, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+128, R11
+	ADDQ         R11, R10
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VSUBPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+648(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+656(SB), Y1
+	VBROADCASTSD constants<>+664(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PD  Y1, Y2, Y3
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD constants<>+672(SB), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VBROADCASTSD constants<>+680(SB), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VBROADCASTSD constants<>+688(SB), Y1
+	VBROADCASTSD constants<>+696(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+704(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+712(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+720(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+728(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+736(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+744(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+752(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+760(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+768(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+768(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VPSLLQ       $0x34, Y3, Y0
+	VMULPD       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+912(SB), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*8)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapSoftmaxFinishF64By512(grid *Grid)
+// Requires: AVX, AVX512F
+TEXT ·mapSoftmaxFinishF64By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x03, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VSUBPD       Z8, Z0, Z0
+	VSUBPD       Z9, Z1, Z1
+	VSUBPD       Z10, Z2, Z2
+	VSUBPD       Z11, Z3, Z3
+	VSUBPD       Z12, Z4, Z4
+	VSUBPD       Z13, Z5, Z5
+	VSUBPD       Z14, Z6, Z6
+	VSUBPD       Z15, Z7, Z7
+	VBROADCASTSD constants<>+648(SB), Z8
+	VMAXPD       Z0, Z8, Z0
+	VMAXPD       Z1, Z8, Z1
+	VMAXPD       Z2, Z8, Z2
+	VMAXPD       Z3, Z8, Z3
+	VMAXPD       Z4, Z8, Z4
+	VMAXPD       Z5, Z8, Z5
+	VMAXPD       Z6, Z8, Z6
+	VMAXPD       Z7, Z8, Z7
+	VBROADCASTSD constants<>+656(SB), Z8
+	VBROADCASTSD constants<>+664(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PD  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PD  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PD  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PD  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PD  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PD  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PD  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PD  Z8, Z9, Z17
+	VSUBPD       Z8, Z10, Z9
+	VSUBPD       Z8, Z11, Z18
+	VSUBPD       Z8, Z12, Z19
+	VSUBPD       Z8, Z13, Z20
+	VSUBPD       Z8, Z14, Z21
+	VSUBPD       Z8, Z15, Z22
+	VSUBPD       Z8, Z16, Z23
+	VSUBPD       Z8, Z17, Z8
+	VBROADCASTSD constants<>+672(SB), Z24
+	VFNMADD231PD Z24, Z9, Z0
+	VFNMADD231PD Z24, Z18, Z1
+	VFNMADD231PD Z24, Z19, Z2
+	VFNMADD231PD Z24, Z20, Z3
+	VFNMADD231PD Z24, Z21, Z4
+	VFNMADD231PD Z24, Z22, Z5
+	VFNMADD231PD Z24, Z23, Z6
+	VFNMADD231PD Z24, Z8, Z7
+	VBROADCASTSD constants<>+680(SB), Z24
+	VFNMADD231PD Z24, Z9, Z0
+	VFNMADD231PD Z24, Z18, Z1
+	VFNMADD231PD Z24, Z19, Z2
+	VFNMADD231PD Z24, Z20, Z3
+	VFNMADD231PD Z24, Z21, Z4
+	VFNMADD231PD Z24, Z22, Z5
+	VFNMADD231PD Z24, Z23, Z6
+	VFNMADD231PD Z24, Z8, Z7
+	VBROADCASTSD constants<>+688(SB), Z8
+	VBROADCASTSD constants<>+696(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PD  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PD  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PD  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PD  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PD  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PD  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+704(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+712(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+720(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+728(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+736(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+744(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+752(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+760(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+768(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VBROADCASTSD constants<>+768(SB), Z9
+	VFMADD213PD  Z9, Z0, Z18
+	VFMADD213PD  Z9, Z1, Z19
+	VFMADD213PD  Z9, Z2, Z20
+	VFMADD213PD  Z9, Z3, Z21
+	VFMADD213PD  Z9, Z4, Z22
+	VFMADD213PD  Z9, Z5, Z23
+	VFMADD213PD  Z9, Z6, Z24
+	VFMADD213PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z10, Z0
+	VPSLLQ       $0x34, Z11, Z1
+	VPSLLQ       $0x34, Z12, Z2
+	VPSLLQ       $0x34, Z13, Z3
+	VPSLLQ       $0x34, Z14, Z4
+	VPSLLQ       $0x34, Z15, Z5
+	VPSLLQ       $0x34, Z16, Z6
+	VPSLLQ       $0x34, Z17, Z7
+	VMULPD       Z0, Z18, Z0
+	VMULPD       Z1, Z19, Z1
+	VMULPD       Z2, Z20, Z2
+	VMULPD       Z3, Z21, Z3
+	VMULPD       Z4, Z22, Z4
+	VMULPD       Z5, Z23, Z5
+	VMULPD       Z6, Z24, Z6
+	VMULPD       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VMULPD       Z8, Z0, Z0
+	VMULPD       Z9, Z1, Z1
+	VMULPD       Z10, Z2, Z2
+	VMULPD       Z11, Z3, Z3
+	VMULPD       Z12, Z4, Z4
+	VMULPD       Z13, Z5, Z5
+	VMULPD       Z14, Z6, Z6
+	VMULPD       Z15, Z7, Z7
+	VBROADCASTSD constants<>+912(SB), Z8
+	VMULPD       Z8, Z0, Z0
+	VMULPD       Z8, Z1, Z1
+	VMULPD       Z8, Z2, Z2
+	VMULPD       Z8, Z3, Z3
+	VMULPD       Z8, Z4, Z4
+	VMULPD       Z8, Z5, Z5
+	VMULPD       Z8, Z6, Z6
+	VMULPD       Z8, Z7, Z7
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	VMOVUPS      Z7, 448(DI)
+	ADDQ         $+512, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+512, R11
+	ADDQ         R11, R10
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VSUBPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+648(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+656(SB), Z1
+	VBROADCASTSD constants<>+664(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z1, Z2, Z3
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+672(SB), Z2
+	VFNMADD231PD Z2, Z1, Z0
+	VBROADCASTSD constants<>+680(SB), Z2
+	VFNMADD231PD Z2, Z1, Z0
+	VBROADCASTSD constants<>+688(SB), Z1
+	VBROADCASTSD constants<>+696(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+704(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+712(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+728(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+736(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+744(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+752(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+760(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VPSLLQ       $0x34, Z3, Z0
+	VMULPD       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+912(SB), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*8)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
+// func mapLogSoftmaxFinishF64(grid *Grid)
+// Requires: AVX
+TEXT ·mapLogSoftmaxFinishF64(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+3, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R11
+	SUBQ  $+4, R11
+	SHLQ  $0x03, R11
+	ANDQ  R11, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	SUBQ  $+4, SI
+	SHLQ  $0x03, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R10
+	MOVQ  DX, DI
+	MOVQ  $+4, SI
+
+skip3:
+	CMPQ SI, $+8
+	JLT  skip4
+
+loop5:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	VSUBPD  Y2, Y0, Y0
+	VSUBPD  Y3, Y1, Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS 32(R10), Y3
+	VSUBPD  Y2, Y0, Y0
+	VSUBPD  Y3, Y1, Y1
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DI
+	MOVQ    64(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R8
+	MOVQ    88(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R9
+	MOVQ    112(AX), R11
+	ANDQ    $+64, R11
+	ADDQ    R11, R10
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ SI, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS (R10), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	MOVQ    64(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R8
+	MOVQ    88(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R9
+	MOVQ    112(AX), R11
+	ANDQ    $+32, R11
+	ADDQ    R11, R10
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ BX, $+0
+	JEQ  skip8
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip8:
+	CMPQ    SI, $+0
+	JEQ     skip9
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*8)
+
+skip9:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x00000000ff800000
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0000000000000000
@@ -3523,33 +14149,33 @@ DATA constants<>+144(SB)/8, $0x3d2b9d7f3c07d175
 DATA constants<>+152(SB)/8, $0x3efffee23e2aad3e
 DATA constants<>+160(SB)/8, $0x3f8000003f7ffffb
 DATA constants<>+168(SB)/8, $0x4b40009fc2dc6bba
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x0000000000000000
-DATA constants<>+192(SB)/8, $0xffffffffffffffff
-DATA constants<>+200(SB)/8, $0xffffffffffffffff
-DATA constants<>+208(SB)/8, $0xffffffffffffffff
-DATA constants<>+216(SB)/8, $0xffffffffffffffff
-DATA constants<>+224(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x4b00000000800000
+DATA constants<>+184(SB)/8, $0x41b800003f3504f3
+DATA constants<>+192(SB)/8, $0xbe1287213db2fbc9
+DATA constants<>+200(SB)/8, $0xbe29ad8c3e18bfd3
+DATA constants<>+208(SB)/8, $0xbe8002563e4c6995
+DATA constants<>+216(SB)/8, $0xbefffffd3eaaab79
+DATA constants<>+224(SB)/8, $0x000000007f800000
 DATA constants<>+232(SB)/8, $0x0000000000000000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
 DATA constants<>+256(SB)/8, $0xffffffffffffffff
 DATA constants<>+264(SB)/8, $0xffffffffffffffff
-DATA constants<>+272(SB)/8, $0x0000000000000000
-DATA constants<>+280(SB)/8, $0x0000000000000000
+DATA constants<>+272(SB)/8, $0xffffffffffffffff
+DATA constants<>+280(SB)/8, $0xffffffffffffffff
 DATA constants<>+288(SB)/8, $0x0000000000000000
 DATA constants<>+296(SB)/8, $0x0000000000000000
 DATA constants<>+304(SB)/8, $0x0000000000000000
 DATA constants<>+312(SB)/8, $0x0000000000000000
 DATA constants<>+320(SB)/8, $0xffffffffffffffff
-DATA constants<>+328(SB)/8, $0x0000000000000000
+DATA constants<>+328(SB)/8, $0xffffffffffffffff
 DATA constants<>+336(SB)/8, $0x0000000000000000
 DATA constants<>+344(SB)/8, $0x0000000000000000
 DATA constants<>+352(SB)/8, $0x0000000000000000
 DATA constants<>+360(SB)/8, $0x0000000000000000
 DATA constants<>+368(SB)/8, $0x0000000000000000
 DATA constants<>+376(SB)/8, $0x0000000000000000
-DATA constants<>+384(SB)/8, $0x00000000ffffffff
+DATA constants<>+384(SB)/8, $0xffffffffffffffff
 DATA constants<>+392(SB)/8, $0x0000000000000000
 DATA constants<>+400(SB)/8, $0x0000000000000000
 DATA constants<>+408(SB)/8, $0x0000000000000000
@@ -3557,12 +14183,68 @@ DATA constants<>+416(SB)/8, $0x0000000000000000
 DATA constants<>+424(SB)/8, $0x0000000000000000
 DATA constants<>+432(SB)/8, $0x0000000000000000
 DATA constants<>+440(SB)/8, $0x0000000000000000
-DATA constants<>+448(SB)/8, $0x4b00000000800000
-DATA constants<>+456(SB)/8, $0x41b800003f3504f3
-DATA constants<>+464(SB)/8, $0xbe1287213db2fbc9
-DATA constants<>+472(SB)/8, $0xbe29ad8c3e18bfd3
-DATA constants<>+480(SB)/8, $0xbe8002563e4c6995
-DATA constants<>+488(SB)/8, $0xbefffffd3eaaab79
-DATA constants<>+496(SB)/8, $0x000000007f800000
+DATA constants<>+448(SB)/8, $0x00000000ffffffff
+DATA constants<>+456(SB)/8, $0x0000000000000000
+DATA constants<>+464(SB)/8, $0x0000000000000000
+DATA constants<>+472(SB)/8, $0x0000000000000000
+DATA constants<>+480(SB)/8, $0x0000000000000000
+DATA constants<>+488(SB)/8, $0x0000000000000000
+DATA constants<>+496(SB)/8, $0x0000000000000000
 DATA constants<>+504(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $512
+DATA constants<>+512(SB)/8, $0x00007fff2f800000
+DATA constants<>+520(SB)/8, $0x0000000000000000
+DATA constants<>+528(SB)/8, $0x0000000000000000
+DATA constants<>+536(SB)/8, $0x0000000000000000
+DATA constants<>+544(SB)/8, $0x0000000000000000
+DATA constants<>+552(SB)/8, $0x0000000000000000
+DATA constants<>+560(SB)/8, $0x0000000000000000
+DATA constants<>+568(SB)/8, $0x0000000000000000
+DATA constants<>+576(SB)/8, $0x0000000000000000
+DATA constants<>+584(SB)/8, $0x0000000000000002
+DATA constants<>+592(SB)/8, $0x0000000000000004
+DATA constants<>+600(SB)/8, $0x0000000000000006
+DATA constants<>+608(SB)/8, $0x0000000000000001
+DATA constants<>+616(SB)/8, $0x0000000000000003
+DATA constants<>+624(SB)/8, $0x0000000000000005
+DATA constants<>+632(SB)/8, $0x0000000000000007
+DATA constants<>+640(SB)/8, $0xfff0000000000000
+DATA constants<>+648(SB)/8, $0xc0878b9b9e2a1eff
+DATA constants<>+656(SB)/8, $0x433800000000043f
+DATA constants<>+664(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+672(SB)/8, $0x3fe62e42fee00000
+DATA constants<>+680(SB)/8, $0x3dea39ef35793c76
+DATA constants<>+688(SB)/8, $0x3e5af740fdade468
+DATA constants<>+696(SB)/8, $0x3e928a2c64c71800
+DATA constants<>+704(SB)/8, $0x3ec71ddeba9fe4c9
+DATA constants<>+712(SB)/8, $0x3efa019a66a0b55f
+DATA constants<>+720(SB)/8, $0x3f2a01a01b51d145
+DATA constants<>+728(SB)/8, $0x3f56c16c17f41428
+DATA constants<>+736(SB)/8, $0x3f8111111110e8f7
+DATA constants<>+744(SB)/8, $0x3fa55555555520c9
+DATA constants<>+752(SB)/8, $0x3fc555555555555c
+DATA constants<>+760(SB)/8, $0x3fe0000000000005
+DATA constants<>+768(SB)/8, $0x3ff0000000000000
+DATA constants<>+776(SB)/8, $0xc08628b76e3a7b61
+DATA constants<>+784(SB)/8, $0x43380000000003ff
+DATA constants<>+792(SB)/8, $0x0010000000000000
+DATA constants<>+800(SB)/8, $0x4330000000000000
+DATA constants<>+808(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+816(SB)/8, $0x4330000000000800
+DATA constants<>+824(SB)/8, $0x404a000000000000
+DATA constants<>+832(SB)/8, $0x4000000000000000
+DATA constants<>+840(SB)/8, $0x3fc2f06130556ae8
+DATA constants<>+848(SB)/8, $0x3fc39a1aa1b26d45
+DATA constants<>+856(SB)/8, $0x3fc74663f84efc0b
+DATA constants<>+864(SB)/8, $0x3fcc71c52068c252
+DATA constants<>+872(SB)/8, $0x3fd24924941f466a
+DATA constants<>+880(SB)/8, $0x3fd999999997fd80
+DATA constants<>+888(SB)/8, $0x3fe5555555555592
+DATA constants<>+896(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+904(SB)/8, $0x7ff0000000000000
+DATA constants<>+912(SB)/8, $0x3bf0000000000000
+DATA constants<>+920(SB)/8, $0x0000000000000000
+DATA constants<>+928(SB)/8, $0x0000000000000000
+DATA constants<>+936(SB)/8, $0x0000000000000000
+DATA constants<>+944(SB)/8, $0x0000000000000000
+DATA constants<>+952(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $960

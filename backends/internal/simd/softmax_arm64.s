@@ -559,1099 +559,6 @@ skip5:
 	FMOVS F1, sum+56(FP)
 	RET
 
-// func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32)
-TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
-	MOVD $constants<>(SB), R0
-	MOVD dst_len+8(FP), R1
-	MOVD dst_base+0(FP), R2
-	MOVD x_base+24(FP), R3
-	FMOVS peak+48(FP), F0
-	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	LSL $2, R1, R4
-	ADD R4, R3, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	VMOV V1.B16, V2.B16
-	CMP $32, R1
-	BLT skip1
-
-loop2:
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	FLDPQ 0(R3), (F3, F4)
-	FLDPQ 32(R3), (F5, F6)
-	FLDPQ 64(R3), (F7, F8)
-	FLDPQ 96(R3), (F9, F10)
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
-	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
-	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
-	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
-	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
-	FMOVQ 288(R0), F11
-	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
-	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
-	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
-	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
-	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
-	WORD $0x4e2bf529 // fmax v9.4s, v9.4s, v11.4s
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 304(R0), F11
-	FMOVQ 160(R0), F12
-	VMOV V11.B16, V13.B16
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2ccc6d // fmla v13.4s, v3.4s, v12.4s
-	WORD $0x4e2ccc8e // fmla v14.4s, v4.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2cccaf // fmla v15.4s, v5.4s, v12.4s
-	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
-	VMOV V11.B16, V17.B16
-	VMOV V11.B16, V18.B16
-	WORD $0x4e2cccf1 // fmla v17.4s, v7.4s, v12.4s
-	WORD $0x4e2ccd12 // fmla v18.4s, v8.4s, v12.4s
-	VMOV V11.B16, V19.B16
-	VMOV V11.B16, V20.B16
-	WORD $0x4e2ccd33 // fmla v19.4s, v9.4s, v12.4s
-	WORD $0x4e2ccd54 // fmla v20.4s, v10.4s, v12.4s
-	WORD $0x4eabd5ac // fsub v12.4s, v13.4s, v11.4s
-	WORD $0x4eabd5d5 // fsub v21.4s, v14.4s, v11.4s
-	WORD $0x4eabd5f6 // fsub v22.4s, v15.4s, v11.4s
-	WORD $0x4eabd617 // fsub v23.4s, v16.4s, v11.4s
-	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
-	WORD $0x4eabd659 // fsub v25.4s, v18.4s, v11.4s
-	WORD $0x4eabd67a // fsub v26.4s, v19.4s, v11.4s
-	WORD $0x4eabd68b // fsub v11.4s, v20.4s, v11.4s
-	FMOVQ 176(R0), F27
-	WORD $0x4ebbcd83 // fmls v3.4s, v12.4s, v27.4s
-	WORD $0x4ebbcea4 // fmls v4.4s, v21.4s, v27.4s
-	WORD $0x4ebbcec5 // fmls v5.4s, v22.4s, v27.4s
-	WORD $0x4ebbcee6 // fmls v6.4s, v23.4s, v27.4s
-	WORD $0x4ebbcf07 // fmls v7.4s, v24.4s, v27.4s
-	WORD $0x4ebbcf28 // fmls v8.4s, v25.4s, v27.4s
-	WORD $0x4ebbcf49 // fmls v9.4s, v26.4s, v27.4s
-	WORD $0x4ebbcd6a // fmls v10.4s, v11.4s, v27.4s
-	FMOVQ 192(R0), F11
-	FMOVQ 208(R0), F12
-	VMOV V12.B16, V21.B16
-	VMOV V12.B16, V22.B16
-	WORD $0x4e23cd75 // fmla v21.4s, v11.4s, v3.4s
-	WORD $0x4e24cd76 // fmla v22.4s, v11.4s, v4.4s
-	VMOV V12.B16, V23.B16
-	VMOV V12.B16, V24.B16
-	WORD $0x4e25cd77 // fmla v23.4s, v11.4s, v5.4s
-	WORD $0x4e26cd78 // fmla v24.4s, v11.4s, v6.4s
-	VMOV V12.B16, V25.B16
-	VMOV V12.B16, V26.B16
-	WORD $0x4e27cd79 // fmla v25.4s, v11.4s, v7.4s
-	WORD $0x4e28cd7a // fmla v26.4s, v11.4s, v8.4s
-	VMOV V12.B16, V27.B16
-	WORD $0x4e29cd7b // fmla v27.4s, v11.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	FMOVQ 224(R0), F11
-	VMOV V11.B16, V28.B16
-	VMOV V11.B16, V29.B16
-	WORD $0x4e23cebc // fmla v28.4s, v21.4s, v3.4s
-	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
-	VMOV V11.B16, V21.B16
-	VMOV V11.B16, V22.B16
-	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
-	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
-	VMOV V11.B16, V23.B16
-	VMOV V11.B16, V24.B16
-	WORD $0x4e27cf37 // fmla v23.4s, v25.4s, v7.4s
-	WORD $0x4e28cf58 // fmla v24.4s, v26.4s, v8.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
-	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
-	FMOVQ 240(R0), F12
-	VMOV V12.B16, V26.B16
-	VMOV V12.B16, V27.B16
-	WORD $0x4e23cf9a // fmla v26.4s, v28.4s, v3.4s
-	WORD $0x4e24cfbb // fmla v27.4s, v29.4s, v4.4s
-	VMOV V12.B16, V28.B16
-	VMOV V12.B16, V29.B16
-	WORD $0x4e25cebc // fmla v28.4s, v21.4s, v5.4s
-	WORD $0x4e26cedd // fmla v29.4s, v22.4s, v6.4s
-	VMOV V12.B16, V21.B16
-	VMOV V12.B16, V22.B16
-	WORD $0x4e27cef5 // fmla v21.4s, v23.4s, v7.4s
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	VMOV V12.B16, V23.B16
-	WORD $0x4e29cf37 // fmla v23.4s, v25.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	FMOVQ 256(R0), F11
-	VMOV V11.B16, V24.B16
-	VMOV V11.B16, V25.B16
-	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
-	WORD $0x4e24cf79 // fmla v25.4s, v27.4s, v4.4s
-	VMOV V11.B16, V26.B16
-	VMOV V11.B16, V27.B16
-	WORD $0x4e25cf9a // fmla v26.4s, v28.4s, v5.4s
-	WORD $0x4e26cfbb // fmla v27.4s, v29.4s, v6.4s
-	VMOV V11.B16, V28.B16
-	VMOV V11.B16, V29.B16
-	WORD $0x4e27cebc // fmla v28.4s, v21.4s, v7.4s
-	WORD $0x4e28cedd // fmla v29.4s, v22.4s, v8.4s
-	VMOV V11.B16, V21.B16
-	WORD $0x4e29cef5 // fmla v21.4s, v23.4s, v9.4s
-	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
-	FMOVQ 272(R0), F12
-	VMOV V12.B16, V22.B16
-	VMOV V12.B16, V23.B16
-	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
-	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
-	VMOV V12.B16, V3.B16
-	VMOV V12.B16, V4.B16
-	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
-	WORD $0x4e26cf64 // fmla v4.4s, v27.4s, v6.4s
-	VMOV V12.B16, V5.B16
-	VMOV V12.B16, V6.B16
-	WORD $0x4e27cf85 // fmla v5.4s, v28.4s, v7.4s
-	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
-	VMOV V12.B16, V7.B16
-	WORD $0x4e29cea7 // fmla v7.4s, v21.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
-	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
-	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
-	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
-	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
-	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
-	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
-	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
-	WORD $0x6e28dec8 // fmul v8.4s, v22.4s, v8.4s
-	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
-	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
-	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
-	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e30dd8a // fmul v10.4s, v12.4s, v16.4s
-	FSTPQ (F8, F9), 0(R2)
-	FSTPQ (F3, F4), 32(R2)
-	FSTPQ (F5, F6), 64(R2)
-	FSTPQ (F7, F10), 96(R2)
-	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
-	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	ADD $128, R2, R2
-	ADD $128, R3, R3
-	ADD $128, R4, R4
-	SUB $32, R1, R1
-	CMP $32, R1
-	BGE loop2
-
-skip1:
-	CMP $8, R1
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R3), (F3, F4)
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FSTPQ (F3, F4), 0(R2)
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	ADD $32, R2, R2
-	ADD $32, R3, R3
-	ADD $32, R4, R4
-	SUB $8, R1, R1
-	CMP $8, R1
-	BGE loop4
-
-skip3:
-	CMP $0, R1
-	BEQ skip5
-	AND $4, R1, R5
-	CMP $0, R5
-	BEQ skip6
-	FMOVQ 0(R3), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVQ F3, 0(R2)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	FLDPQ 32(R0), (F6, F7)
-	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
-	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
-	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	ADD $16, R2, R2
-	ADD $16, R3, R3
-	ADD $16, R4, R4
-
-skip6:
-	AND $2, R1, R5
-	CMP $0, R5
-	BEQ skip7
-	FMOVD 0(R3), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVD F3, 0(R2)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	FLDPQ 64(R0), (F6, F7)
-	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
-	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
-	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	ADD $8, R2, R2
-	ADD $8, R3, R3
-	ADD $8, R4, R4
-
-skip7:
-	AND $1, R1, R1
-	CMP $0, R1
-	BEQ skip8
-	FMOVS 0(R3), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F4
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	FMOVQ 304(R0), F4
-	FMOVQ 160(R0), F5
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	WORD $0x4e25cc66 // fmla v6.4s, v3.4s, v5.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
-	FMOVQ 176(R0), F8
-	WORD $0x4ea8cca3 // fmls v3.4s, v5.4s, v8.4s
-	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
-	FMOVQ 192(R0), F4
-	FMOVQ 208(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 224(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 240(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 256(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 272(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	FMOVS F0, 0(R2)
-	WORD $0x6f00e404 // movi v4.2d, #0
-	FLDPQ 96(R0), (F5, F6)
-	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
-	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
-	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
-	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	ADD $4, R2, R2
-	ADD $4, R3, R3
-	ADD $4, R4, R4
-
-skip8:
-
-skip5:
-	WORD $0x4e61d440 // fadd v0.2d, v2.2d, v1.2d
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVS F1, sum+56(FP)
-	RET
-
-// func SoftmaxF32(dst, x []float32, n int)
-TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
-	MOVD $constants<>(SB), R0
-	MOVD n+48(FP), R1
-	MOVD dst_base+0(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD dst_len+8(FP), R4
-	LSL $2, R4, R4
-	ADD R4, R2, R4
-	CMP R4, R2
-	BGE skip1
-
-loop2:
-	FMOVQ 0(R0), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	MOVD R3, R5
-	MOVD R1, R6
-	CMP $32, R6
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R5), (F9, F10)
-	FLDPQ 32(R5), (F11, F12)
-	FLDPQ 64(R5), (F13, F14)
-	FLDPQ 96(R5), (F15, F16)
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
-	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ef4c6 // fmax v6.4s, v6.4s, v14.4s
-	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
-	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop4
-
-skip3:
-	CMP $8, R6
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R5), (F9, F10)
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop6
-
-skip5:
-	CMP $0, R6
-	BEQ skip7
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip8
-	FMOVQ 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 32(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $16, R5, R5
-
-skip8:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip9
-	FMOVD 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 64(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $8, R5, R5
-
-skip9:
-	AND $1, R6, R6
-	CMP $0, R6
-	BEQ skip10
-	FMOVS 0(R5), F9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	FLDPQ 96(R0), (F11, F12)
-	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	ADD $4, R5, R5
-
-skip10:
-
-skip7:
-	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
-	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
-	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
-	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD R2, R6
-	MOVD R3, R7
-	MOVD R1, R8
-	WORD $0x6f00e401 // movi v1.2d, #0
-	VMOV V1.B16, V3.B16
-	CMP $32, R8
-	BLT skip11
-
-loop12:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
-	FLDPQ 0(R7), (F4, F5)
-	FLDPQ 32(R7), (F6, F7)
-	FLDPQ 64(R7), (F8, F9)
-	FLDPQ 96(R7), (F10, F11)
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
-	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
-	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
-	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
-	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
-	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
-	FMOVQ 288(R0), F12
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
-	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 304(R0), F12
-	FMOVQ 160(R0), F13
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
-	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
-	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
-	VMOV V12.B16, V16.B16
-	VMOV V12.B16, V17.B16
-	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
-	WORD $0x4e2dccf1 // fmla v17.4s, v7.4s, v13.4s
-	VMOV V12.B16, V18.B16
-	VMOV V12.B16, V19.B16
-	WORD $0x4e2dcd12 // fmla v18.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd33 // fmla v19.4s, v9.4s, v13.4s
-	VMOV V12.B16, V20.B16
-	VMOV V12.B16, V21.B16
-	WORD $0x4e2dcd54 // fmla v20.4s, v10.4s, v13.4s
-	WORD $0x4e2dcd75 // fmla v21.4s, v11.4s, v13.4s
-	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
-	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
-	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
-	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
-	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
-	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
-	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
-	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
-	FMOVQ 176(R0), F28
-	WORD $0x4ebccda4 // fmls v4.4s, v13.4s, v28.4s
-	WORD $0x4ebccec5 // fmls v5.4s, v22.4s, v28.4s
-	WORD $0x4ebccee6 // fmls v6.4s, v23.4s, v28.4s
-	WORD $0x4ebccf07 // fmls v7.4s, v24.4s, v28.4s
-	WORD $0x4ebccf28 // fmls v8.4s, v25.4s, v28.4s
-	WORD $0x4ebccf49 // fmls v9.4s, v26.4s, v28.4s
-	WORD $0x4ebccf6a // fmls v10.4s, v27.4s, v28.4s
-	WORD $0x4ebccd8b // fmls v11.4s, v12.4s, v28.4s
-	FMOVQ 192(R0), F12
-	FMOVQ 208(R0), F13
-	VMOV V13.B16, V22.B16
-	VMOV V13.B16, V23.B16
-	WORD $0x4e24cd96 // fmla v22.4s, v12.4s, v4.4s
-	WORD $0x4e25cd97 // fmla v23.4s, v12.4s, v5.4s
-	VMOV V13.B16, V24.B16
-	VMOV V13.B16, V25.B16
-	WORD $0x4e26cd98 // fmla v24.4s, v12.4s, v6.4s
-	WORD $0x4e27cd99 // fmla v25.4s, v12.4s, v7.4s
-	VMOV V13.B16, V26.B16
-	VMOV V13.B16, V27.B16
-	WORD $0x4e28cd9a // fmla v26.4s, v12.4s, v8.4s
-	WORD $0x4e29cd9b // fmla v27.4s, v12.4s, v9.4s
-	VMOV V13.B16, V28.B16
-	WORD $0x4e2acd9c // fmla v28.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 224(R0), F12
-	VMOV V12.B16, V29.B16
-	VMOV V12.B16, V30.B16
-	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
-	WORD $0x4e25cefe // fmla v30.4s, v23.4s, v5.4s
-	VMOV V12.B16, V22.B16
-	VMOV V12.B16, V23.B16
-	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
-	WORD $0x4e27cf37 // fmla v23.4s, v25.4s, v7.4s
-	VMOV V12.B16, V24.B16
-	VMOV V12.B16, V25.B16
-	WORD $0x4e28cf58 // fmla v24.4s, v26.4s, v8.4s
-	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e2acf9a // fmla v26.4s, v28.4s, v10.4s
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
-	FMOVQ 240(R0), F13
-	VMOV V13.B16, V27.B16
-	VMOV V13.B16, V28.B16
-	WORD $0x4e24cfbb // fmla v27.4s, v29.4s, v4.4s
-	WORD $0x4e25cfdc // fmla v28.4s, v30.4s, v5.4s
-	VMOV V13.B16, V29.B16
-	VMOV V13.B16, V30.B16
-	WORD $0x4e26cedd // fmla v29.4s, v22.4s, v6.4s
-	WORD $0x4e27cefe // fmla v30.4s, v23.4s, v7.4s
-	VMOV V13.B16, V22.B16
-	VMOV V13.B16, V23.B16
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	WORD $0x4e29cf37 // fmla v23.4s, v25.4s, v9.4s
-	VMOV V13.B16, V24.B16
-	WORD $0x4e2acf58 // fmla v24.4s, v26.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 256(R0), F12
-	VMOV V12.B16, V25.B16
-	VMOV V12.B16, V26.B16
-	WORD $0x4e24cf79 // fmla v25.4s, v27.4s, v4.4s
-	WORD $0x4e25cf9a // fmla v26.4s, v28.4s, v5.4s
-	VMOV V12.B16, V27.B16
-	VMOV V12.B16, V28.B16
-	WORD $0x4e26cfbb // fmla v27.4s, v29.4s, v6.4s
-	WORD $0x4e27cfdc // fmla v28.4s, v30.4s, v7.4s
-	VMOV V12.B16, V29.B16
-	VMOV V12.B16, V30.B16
-	WORD $0x4e28cedd // fmla v29.4s, v22.4s, v8.4s
-	WORD $0x4e29cefe // fmla v30.4s, v23.4s, v9.4s
-	VMOV V12.B16, V22.B16
-	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
-	FMOVQ 272(R0), F13
-	VMOV V13.B16, V23.B16
-	VMOV V13.B16, V24.B16
-	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
-	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
-	VMOV V13.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	WORD $0x4e26cf64 // fmla v4.4s, v27.4s, v6.4s
-	WORD $0x4e27cf85 // fmla v5.4s, v28.4s, v7.4s
-	VMOV V13.B16, V6.B16
-	VMOV V13.B16, V7.B16
-	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
-	WORD $0x4e29cfc7 // fmla v7.4s, v30.4s, v9.4s
-	VMOV V13.B16, V8.B16
-	WORD $0x4e2acec8 // fmla v8.4s, v22.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
-	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
-	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
-	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
-	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
-	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
-	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
-	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
-	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
-	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
-	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
-	FSTPQ (F9, F10), 0(R6)
-	FSTPQ (F4, F5), 32(R6)
-	FSTPQ (F6, F7), 64(R6)
-	FSTPQ (F8, F11), 96(R6)
-	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
-	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	ADD $128, R6, R6
-	ADD $128, R7, R7
-	ADD $128, R5, R5
-	SUB $32, R8, R8
-	CMP $32, R8
-	BGE loop12
-
-skip11:
-	CMP $8, R8
-	BLT skip13
-
-loop14:
-	FLDPQ 0(R7), (F4, F5)
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	FMOVQ 288(R0), F6
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	FMOVQ 304(R0), F6
-	FMOVQ 160(R0), F7
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
-	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
-	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
-	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
-	FMOVQ 176(R0), F10
-	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
-	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
-	FMOVQ 192(R0), F6
-	FMOVQ 208(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 224(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 240(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 256(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 272(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
-	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FSTPQ (F4, F5), 0(R6)
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
-	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	ADD $32, R6, R6
-	ADD $32, R7, R7
-	ADD $32, R5, R5
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop14
-
-skip13:
-	CMP $0, R8
-	BEQ skip15
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip16
-	FMOVQ 0(R7), F4
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	FMOVQ 288(R0), F6
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	FMOVQ 304(R0), F6
-	FMOVQ 160(R0), F7
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
-	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
-	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
-	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
-	FMOVQ 176(R0), F10
-	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
-	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
-	FMOVQ 192(R0), F6
-	FMOVQ 208(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 224(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 240(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 256(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 272(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
-	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FMOVQ F4, 0(R6)
-	WORD $0x6f00e406 // movi v6.2d, #0
-	FLDPQ 32(R0), (F7, F8)
-	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
-	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
-	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
-	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
-	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-	ADD $16, R5, R5
-
-skip16:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip17
-	FMOVD 0(R7), F4
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	FMOVQ 288(R0), F6
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	FMOVQ 304(R0), F6
-	FMOVQ 160(R0), F7
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
-	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
-	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
-	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
-	FMOVQ 176(R0), F10
-	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
-	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
-	FMOVQ 192(R0), F6
-	FMOVQ 208(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 224(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 240(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 256(R0), F6
-	VMOV V6.B16, V11.B16
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	FMOVQ 272(R0), F7
-	VMOV V7.B16, V10.B16
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
-	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FMOVD F4, 0(R6)
-	WORD $0x6f00e406 // movi v6.2d, #0
-	FLDPQ 64(R0), (F7, F8)
-	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
-	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
-	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
-	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
-	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	ADD $8, R6, R6
-	ADD $8, R7, R7
-	ADD $8, R5, R5
-
-skip17:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip18
-	FMOVS 0(R7), F4
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x4ea0d4a0 // fsub v0.4s, v5.4s, v0.4s
-	FMOVQ 288(R0), F4
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	FMOVQ 304(R0), F4
-	FMOVQ 160(R0), F5
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
-	FMOVQ 176(R0), F8
-	WORD $0x4ea8cca2 // fmls v2.4s, v5.4s, v8.4s
-	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
-	FMOVQ 192(R0), F4
-	FMOVQ 208(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 224(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 240(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 256(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 272(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
-	WORD $0x4f3754e2 // shl v2.4s, v7.4s, #23
-	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	FMOVS F0, 0(R6)
-	WORD $0x6f00e404 // movi v4.2d, #0
-	FLDPQ 96(R0), (F5, F6)
-	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
-	WORD $0x6e641c46 // bsl v6.16b, v2.16b, v4.16b
-	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
-	WORD $0x0e617802 // fcvtl v2.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R5, R5
-
-skip18:
-
-skip15:
-	WORD $0x4e61d460 // fadd v0.2d, v3.2d, v1.2d
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVQ 272(R0), F1
-	WORD $0x0e616802 // fcvtn v2.2s, v0.2d
-	WORD $0x4e616802 // fcvtn2 v2.4s, v0.2d
-	WORD $0x4e040440 // dup v0.4s, v2.s[0]
-	WORD $0x6e20fc22 // fdiv v2.4s, v1.4s, v0.4s
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
-	MOVD R2, R5
-	MOVD R1, R6
-	CMP $32, R6
-	BLT skip19
-
-loop20:
-	FLDPQ 0(R5), (F1, F3)
-	FLDPQ 32(R5), (F4, F5)
-	FLDPQ 64(R5), (F6, F7)
-	FLDPQ 96(R5), (F8, F9)
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
-	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
-	FSTPQ (F1, F3), 0(R5)
-	FSTPQ (F4, F5), 32(R5)
-	FSTPQ (F6, F7), 64(R5)
-	FSTPQ (F8, F9), 96(R5)
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop20
-
-skip19:
-	CMP $8, R6
-	BLT skip21
-
-loop22:
-	FLDPQ 0(R5), (F1, F3)
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FSTPQ (F1, F3), 0(R5)
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop22
-
-skip21:
-	CMP $0, R6
-	BEQ skip23
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip24
-	FMOVQ 0(R5), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVQ F0, 0(R5)
-	ADD $16, R5, R5
-
-skip24:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip25
-	FMOVD 0(R5), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVD F0, 0(R5)
-	ADD $8, R5, R5
-
-skip25:
-	AND $1, R6, R6
-	CMP $0, R6
-	BEQ skip26
-	FMOVS 0(R5), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVS F0, 0(R5)
-	ADD $4, R5, R5
-
-skip26:
-
-skip23:
-	LSL $2, R1, R5
-	ADD R5, R2, R2
-	LSL $2, R1, R5
-	ADD R5, R3, R3
-	CMP R4, R2
-	BLT loop2
-
-skip1:
-	RET
-
 // func SoftmaxColumnsF32(dst, x []float32, stride, rows int)
 TEXT ·SoftmaxColumnsF32(SB), 0, $16448-64
 	MOVD $constants<>(SB), R0
@@ -3426,6 +2333,7489 @@ skip32:
 skip17:
 	RET
 
+// func SoftmaxF16(dst, x []uint16, n int)
+TEXT ·softmaxF16By256(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FMOVQ 16(R5), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	FMOVQ 32(R5), F13
+	WORD $0x0e2179ae // fcvtl v14.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	FMOVQ 48(R5), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e2ff508 // fmax v8.4s, v8.4s, v15.4s
+	ADD $64, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	ADD $16, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVD 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVS 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	MOVHU 0(R5), R6
+	FMOVD R6, F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $2, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	LSL $1, R1, R5
+	ADD R5, R3, R5
+	MOVD R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	CMP $32, R8
+	BLT skip11
+
+loop12:
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R6), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 32(R6), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 48(R6), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 288(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 304(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec4 // fmls v4.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e24cd97 // fmla v23.4s, v12.4s, v4.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e24cefe // fmla v30.4s, v23.4s, v4.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e24cfdc // fmla v28.4s, v30.4s, v4.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf64 // fmla v4.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop12
+
+skip11:
+	CMP $8, R8
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop14
+
+skip13:
+	CMP $0, R8
+	BEQ skip15
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip16
+	FMOVD 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FMOVS 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+
+skip17:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip18
+	MOVHU 0(R6), R8
+	FMOVD R8, F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+
+skip18:
+
+skip15:
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 272(R0), F3
+	WORD $0x0e616824 // fcvtn v4.2s, v1.2d
+	WORD $0x4e616824 // fcvtn2 v4.4s, v1.2d
+	WORD $0x4e040481 // dup v1.4s, v4.s[0]
+	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
+	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F3
+	WORD $0x0e217865 // fcvtl v5.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	FMOVQ 16(R6), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 32(R6), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 48(R6), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 288(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 304(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc6f // fmla v15.4s, v3.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec3 // fmls v3.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e23cd97 // fmla v23.4s, v12.4s, v3.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e23cefe // fmla v30.4s, v23.4s, v3.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e23cfdc // fmla v28.4s, v30.4s, v3.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e23cf9a // fmla v26.4s, v28.4s, v3.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V13.B16, V3.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf63 // fmla v3.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0x4e216949 // fcvtn2 v9.8h, v10.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e2168a3 // fcvtn2 v3.8h, v5.4s
+	WORD $0x0e2168c5 // fcvtn v5.4h, v6.4s
+	WORD $0x4e2168e5 // fcvtn2 v5.8h, v7.4s
+	WORD $0x0e216906 // fcvtn v6.4h, v8.4s
+	WORD $0x4e216966 // fcvtn2 v6.8h, v11.4s
+	FMOVQ F9, 0(R5)
+	FMOVQ F3, 16(R5)
+	FMOVQ F5, 32(R5)
+	FMOVQ F6, 48(R5)
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop20
+
+skip19:
+	CMP $8, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R6), F3
+	WORD $0x0e217865 // fcvtl v5.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e2168a3 // fcvtn2 v3.8h, v5.4s
+	FMOVQ F3, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop22
+
+skip21:
+	CMP $0, R7
+	BEQ skip23
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip24
+	FMOVD 0(R6), F3
+	WORD $0x0e217865 // fcvtl v5.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e2168a3 // fcvtn2 v3.8h, v5.4s
+	FMOVD F3, 0(R5)
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip24:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip25
+	FMOVS 0(R6), F3
+	WORD $0x0e217865 // fcvtl v5.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e2168a3 // fcvtn2 v3.8h, v5.4s
+	FMOVS F3, 0(R5)
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip25:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip26
+	MOVHU 0(R6), R7
+	FMOVD R7, F3
+	WORD $0x0e217865 // fcvtl v5.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F3
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	FMOVQ 304(R0), F3
+	FMOVQ 160(R0), F5
+	VMOV V3.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea3d4c5 // fsub v5.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca2 // fmls v2.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc60 // fmls v0.4s, v3.4s, v8.4s
+	FMOVQ 192(R0), F3
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cc68 // fmla v8.4s, v3.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 224(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 256(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e2 // shl v2.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	FMOVD F0, R7
+	MOVH R7, 0(R5)
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip26:
+
+skip23:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func LogSoftmaxF16(dst, x []uint16, n int)
+TEXT ·LogSoftmaxF16(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FMOVQ 16(R5), F11
+	WORD $0x0e21796c // fcvtl v12.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	FMOVQ 32(R5), F13
+	WORD $0x0e2179ae // fcvtl v14.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	FMOVQ 48(R5), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e2ff508 // fmax v8.4s, v8.4s, v15.4s
+	ADD $64, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	ADD $16, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVD 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVS 0(R5), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	MOVHU 0(R5), R6
+	FMOVD R6, F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $2, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	LSL $1, R1, R5
+	ADD R5, R3, R5
+	MOVD R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	CMP $32, R8
+	BLT skip11
+
+loop12:
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R6), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 32(R6), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 48(R6), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 128(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 144(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec4 // fmls v4.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e24cd97 // fmla v23.4s, v12.4s, v4.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e24cefe // fmla v30.4s, v23.4s, v4.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e24cfdc // fmla v28.4s, v30.4s, v4.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf64 // fmla v4.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop12
+
+skip11:
+	CMP $8, R8
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop14
+
+skip13:
+	CMP $0, R8
+	BEQ skip15
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip16
+	FMOVD 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FMOVS 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+
+skip17:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip18
+	MOVHU 0(R6), R8
+	FMOVD R8, F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+
+skip18:
+
+skip15:
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x0e616823 // fcvtn v3.2s, v1.2d
+	WORD $0x4e616823 // fcvtn2 v3.4s, v1.2d
+	WORD $0x4e040461 // dup v1.4s, v3.s[0]
+	FMOVQ 320(R0), F3
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	FMOVQ 336(R0), F5
+	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	VMOV V4.B16, V7.B16
+	VMOV V3.B16, V8.B16
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x6e611ca8 // bsl v8.16b, v5.16b, v1.16b
+	FMOVQ 352(R0), F5
+	WORD $0x6ea584e6 // sub v6.4s, v7.4s, v5.4s
+	WORD $0x6ea58505 // sub v5.4s, v8.4s, v5.4s
+	WORD $0x4f2904c6 // sshr v6.4s, v6.4s, #23
+	WORD $0x4f2904a5 // sshr v5.4s, v5.4s, #23
+	WORD $0x4f3754c9 // shl v9.4s, v6.4s, #23
+	WORD $0x4f3754aa // shl v10.4s, v5.4s, #23
+	WORD $0x6ea984e7 // sub v7.4s, v7.4s, v9.4s
+	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
+	FMOVQ 272(R0), F9
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 368(R0), F9
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	FMOVQ 384(R0), F5
+	FMOVQ 400(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 416(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 432(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 448(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 464(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 480(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 496(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
+	WORD $0x6e28dd0a // fmul v10.4s, v8.4s, v8.4s
+	WORD $0x4e29cca7 // fmla v7.4s, v5.4s, v9.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R0), F5
+	WORD $0x4e25cc87 // fmla v7.4s, v4.4s, v5.4s
+	WORD $0x4e25cc68 // fmla v8.4s, v3.4s, v5.4s
+	FMOVQ 512(R0), F3
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	WORD $0x6e611ce4 // bsl v4.16b, v7.16b, v1.16b
+	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e25e426 // fcmeq v6.4s, v1.4s, v5.4s
+	WORD $0x4e25e425 // fcmeq v5.4s, v1.4s, v5.4s
+	FMOVQ 0(R0), F7
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6e631ce5 // bsl v5.16b, v7.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
+	WORD $0x4ea41cc3 // orr v3.16b, v6.16b, v4.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R6), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 32(R6), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 48(R6), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0x4e216885 // fcvtn2 v5.8h, v4.4s
+	WORD $0x0e2168e4 // fcvtn v4.4h, v7.4s
+	WORD $0x4e2168c4 // fcvtn2 v4.8h, v6.4s
+	WORD $0x0e216926 // fcvtn v6.4h, v9.4s
+	WORD $0x4e216906 // fcvtn2 v6.8h, v8.4s
+	WORD $0x0e216967 // fcvtn v7.4h, v11.4s
+	WORD $0x4e216947 // fcvtn2 v7.8h, v10.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ F4, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop20
+
+skip19:
+	CMP $8, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0x4e216885 // fcvtn2 v5.8h, v4.4s
+	FMOVQ F5, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop22
+
+skip21:
+	CMP $0, R7
+	BEQ skip23
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip24
+	FMOVD 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0x4e216885 // fcvtn2 v5.8h, v4.4s
+	FMOVD F5, 0(R5)
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip24:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip25
+	FMOVS 0(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0x4e216885 // fcvtn2 v5.8h, v4.4s
+	FMOVS F5, 0(R5)
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip25:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip26
+	MOVHU 0(R6), R7
+	FMOVD R7, F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVD F1, R7
+	MOVH R7, 0(R5)
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip26:
+
+skip23:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func ExpTotalF16(x []uint16, peak *uint16) (sum float64)
+TEXT ·ExpTotalF16(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	MOVD x_len+8(FP), R1
+	MOVD x_base+0(FP), R2
+	MOVD peak+24(FP), R3
+	MOVHU 0(R3), R3
+	FMOVD R3, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	LSL $1, R1, R3
+	ADD R3, R2, R3
+	MOVD R2, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	FMOVQ 0(R4), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	FMOVQ 16(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	FMOVQ 32(R4), F7
+	WORD $0x0e2178e8 // fcvtl v8.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	FMOVQ 48(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	FMOVQ 128(R0), F11
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	WORD $0x4e2bf529 // fmax v9.4s, v9.4s, v11.4s
+	FMOVQ 144(R0), F11
+	FMOVQ 160(R0), F12
+	VMOV V11.B16, V13.B16
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2ccc8d // fmla v13.4s, v4.4s, v12.4s
+	WORD $0x4e2ccc6e // fmla v14.4s, v3.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
+	WORD $0x4e2cccb0 // fmla v16.4s, v5.4s, v12.4s
+	VMOV V11.B16, V17.B16
+	VMOV V11.B16, V18.B16
+	WORD $0x4e2ccd11 // fmla v17.4s, v8.4s, v12.4s
+	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V20.B16
+	WORD $0x4e2ccd53 // fmla v19.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd34 // fmla v20.4s, v9.4s, v12.4s
+	WORD $0x4eabd5ac // fsub v12.4s, v13.4s, v11.4s
+	WORD $0x4eabd5d5 // fsub v21.4s, v14.4s, v11.4s
+	WORD $0x4eabd5f6 // fsub v22.4s, v15.4s, v11.4s
+	WORD $0x4eabd617 // fsub v23.4s, v16.4s, v11.4s
+	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
+	WORD $0x4eabd659 // fsub v25.4s, v18.4s, v11.4s
+	WORD $0x4eabd67a // fsub v26.4s, v19.4s, v11.4s
+	WORD $0x4eabd68b // fsub v11.4s, v20.4s, v11.4s
+	FMOVQ 176(R0), F27
+	WORD $0x4ebbcd84 // fmls v4.4s, v12.4s, v27.4s
+	WORD $0x4ebbcea3 // fmls v3.4s, v21.4s, v27.4s
+	WORD $0x4ebbcec6 // fmls v6.4s, v22.4s, v27.4s
+	WORD $0x4ebbcee5 // fmls v5.4s, v23.4s, v27.4s
+	WORD $0x4ebbcf08 // fmls v8.4s, v24.4s, v27.4s
+	WORD $0x4ebbcf27 // fmls v7.4s, v25.4s, v27.4s
+	WORD $0x4ebbcf4a // fmls v10.4s, v26.4s, v27.4s
+	WORD $0x4ebbcd69 // fmls v9.4s, v11.4s, v27.4s
+	FMOVQ 192(R0), F11
+	FMOVQ 208(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e24cd75 // fmla v21.4s, v11.4s, v4.4s
+	WORD $0x4e23cd76 // fmla v22.4s, v11.4s, v3.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e26cd77 // fmla v23.4s, v11.4s, v6.4s
+	WORD $0x4e25cd78 // fmla v24.4s, v11.4s, v5.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e28cd79 // fmla v25.4s, v11.4s, v8.4s
+	WORD $0x4e27cd7a // fmla v26.4s, v11.4s, v7.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e2acd7b // fmla v27.4s, v11.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 224(R0), F11
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e24cebc // fmla v28.4s, v21.4s, v4.4s
+	WORD $0x4e23cedd // fmla v29.4s, v22.4s, v3.4s
+	VMOV V11.B16, V21.B16
+	VMOV V11.B16, V22.B16
+	WORD $0x4e26cef5 // fmla v21.4s, v23.4s, v6.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V11.B16, V23.B16
+	VMOV V11.B16, V24.B16
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	WORD $0x4e27cf58 // fmla v24.4s, v26.4s, v7.4s
+	VMOV V11.B16, V25.B16
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 240(R0), F12
+	VMOV V12.B16, V26.B16
+	VMOV V12.B16, V27.B16
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	WORD $0x4e23cfbb // fmla v27.4s, v29.4s, v3.4s
+	VMOV V12.B16, V28.B16
+	VMOV V12.B16, V29.B16
+	WORD $0x4e26cebc // fmla v28.4s, v21.4s, v6.4s
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e28cef5 // fmla v21.4s, v23.4s, v8.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	VMOV V12.B16, V23.B16
+	WORD $0x4e2acf37 // fmla v23.4s, v25.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 256(R0), F11
+	VMOV V11.B16, V24.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	WORD $0x4e23cf79 // fmla v25.4s, v27.4s, v3.4s
+	VMOV V11.B16, V26.B16
+	VMOV V11.B16, V27.B16
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e28cebc // fmla v28.4s, v21.4s, v8.4s
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e2acef5 // fmla v21.4s, v23.4s, v10.4s
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 272(R0), F12
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e24cf16 // fmla v22.4s, v24.4s, v4.4s
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	VMOV V12.B16, V3.B16
+	VMOV V12.B16, V4.B16
+	WORD $0x4e26cf43 // fmla v3.4s, v26.4s, v6.4s
+	WORD $0x4e25cf64 // fmla v4.4s, v27.4s, v5.4s
+	VMOV V12.B16, V5.B16
+	VMOV V12.B16, V6.B16
+	WORD $0x4e28cf85 // fmla v5.4s, v28.4s, v8.4s
+	WORD $0x4e27cfa6 // fmla v6.4s, v29.4s, v7.4s
+	VMOV V12.B16, V7.B16
+	WORD $0x4e2acea7 // fmla v7.4s, v21.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x6e28dec8 // fmul v8.4s, v22.4s, v8.4s
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd8a // fmul v10.4s, v12.4s, v16.4s
+	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $64, R4, R4
+	ADD $64, R2, R2
+	ADD $64, R3, R3
+	SUB $32, R1, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R4), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	SUB $8, R1, R1
+	CMP $8, R1
+	BGE loop4
+
+skip3:
+	CMP $0, R1
+	BEQ skip5
+	AND $4, R1, R5
+	CMP $0, R5
+	BEQ skip6
+	FMOVD 0(R4), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 32(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+
+skip6:
+	AND $2, R1, R5
+	CMP $0, R5
+	BEQ skip7
+	FMOVS 0(R4), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 64(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $4, R4, R4
+	ADD $4, R2, R2
+	ADD $4, R3, R3
+
+skip7:
+	AND $1, R1, R1
+	CMP $0, R1
+	BEQ skip8
+	MOVHU 0(R4), R1
+	FMOVD R1, F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F3
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F3
+	FMOVQ 160(R0), F5
+	VMOV V3.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea3d4c5 // fsub v5.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca4 // fmls v4.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc60 // fmls v0.4s, v3.4s, v8.4s
+	FMOVQ 192(R0), F3
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 224(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 256(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FLDPQ 96(R0), (F5, F6)
+	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
+	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD $2, R4, R4
+	ADD $2, R2, R2
+	ADD $2, R3, R3
+
+skip8:
+
+skip5:
+	WORD $0x4e61d440 // fadd v0.2d, v2.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, sum+32(FP)
+	RET
+
+// func mapSoftmaxSumF16(grid *Grid)
+TEXT ·mapSoftmaxSumF16(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R3), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R3), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 32(R3), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 48(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 0(R4), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 32(R4), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 48(R4), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
+	WORD $0x4e29cc0b // fmla v11.4s, v0.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
+	WORD $0x4e29cc4d // fmla v13.4s, v2.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29ccae // fmla v14.4s, v5.4s, v9.4s
+	WORD $0x4e29cc8f // fmla v15.4s, v4.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd21 // fmls v1.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce40 // fmls v0.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce63 // fmls v3.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce82 // fmls v2.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec4 // fmls v4.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd06 // fmls v6.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e21cd12 // fmla v18.4s, v8.4s, v1.4s
+	WORD $0x4e20cd13 // fmla v19.4s, v8.4s, v0.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
+	WORD $0x4e22cd15 // fmla v21.4s, v8.4s, v2.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e25cd16 // fmla v22.4s, v8.4s, v5.4s
+	WORD $0x4e24cd17 // fmla v23.4s, v8.4s, v4.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e27cd18 // fmla v24.4s, v8.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e21ce59 // fmla v25.4s, v18.4s, v1.4s
+	WORD $0x4e20ce7a // fmla v26.4s, v19.4s, v0.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e25ced4 // fmla v20.4s, v22.4s, v5.4s
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e21cf37 // fmla v23.4s, v25.4s, v1.4s
+	WORD $0x4e20cf58 // fmla v24.4s, v26.4s, v0.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e23ce59 // fmla v25.4s, v18.4s, v3.4s
+	WORD $0x4e22ce7a // fmla v26.4s, v19.4s, v2.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e25ce92 // fmla v18.4s, v20.4s, v5.4s
+	WORD $0x4e24ceb3 // fmla v19.4s, v21.4s, v4.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e27ced4 // fmla v20.4s, v22.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e21cef5 // fmla v21.4s, v23.4s, v1.4s
+	WORD $0x4e20cf16 // fmla v22.4s, v24.4s, v0.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	WORD $0x4e22cf58 // fmla v24.4s, v26.4s, v2.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e25ce59 // fmla v25.4s, v18.4s, v5.4s
+	WORD $0x4e24ce7a // fmla v26.4s, v19.4s, v4.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e27ce92 // fmla v18.4s, v20.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e21ceb3 // fmla v19.4s, v21.4s, v1.4s
+	WORD $0x4e20ced4 // fmla v20.4s, v22.4s, v0.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e23cee0 // fmla v0.4s, v23.4s, v3.4s
+	WORD $0x4e22cf01 // fmla v1.4s, v24.4s, v2.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e25cf22 // fmla v2.4s, v25.4s, v5.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e27ce44 // fmla v4.4s, v18.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $64, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $64, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R3), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R4), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FMOVQ 128(R0), F2
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ 144(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $16, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $16, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapSoftmaxFinishF16(grid *Grid)
+TEXT ·mapSoftmaxFinishF16(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R3), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R3), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 32(R3), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 48(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 0(R4), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 32(R4), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 48(R4), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
+	WORD $0x4e29cc0b // fmla v11.4s, v0.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
+	WORD $0x4e29cc4d // fmla v13.4s, v2.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29ccae // fmla v14.4s, v5.4s, v9.4s
+	WORD $0x4e29cc8f // fmla v15.4s, v4.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd21 // fmls v1.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce40 // fmls v0.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce63 // fmls v3.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce82 // fmls v2.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec4 // fmls v4.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd06 // fmls v6.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e21cd12 // fmla v18.4s, v8.4s, v1.4s
+	WORD $0x4e20cd13 // fmla v19.4s, v8.4s, v0.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
+	WORD $0x4e22cd15 // fmla v21.4s, v8.4s, v2.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e25cd16 // fmla v22.4s, v8.4s, v5.4s
+	WORD $0x4e24cd17 // fmla v23.4s, v8.4s, v4.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e27cd18 // fmla v24.4s, v8.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e21ce59 // fmla v25.4s, v18.4s, v1.4s
+	WORD $0x4e20ce7a // fmla v26.4s, v19.4s, v0.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e25ced4 // fmla v20.4s, v22.4s, v5.4s
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e21cf37 // fmla v23.4s, v25.4s, v1.4s
+	WORD $0x4e20cf58 // fmla v24.4s, v26.4s, v0.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e23ce59 // fmla v25.4s, v18.4s, v3.4s
+	WORD $0x4e22ce7a // fmla v26.4s, v19.4s, v2.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e25ce92 // fmla v18.4s, v20.4s, v5.4s
+	WORD $0x4e24ceb3 // fmla v19.4s, v21.4s, v4.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e27ced4 // fmla v20.4s, v22.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e21cef5 // fmla v21.4s, v23.4s, v1.4s
+	WORD $0x4e20cf16 // fmla v22.4s, v24.4s, v0.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	WORD $0x4e22cf58 // fmla v24.4s, v26.4s, v2.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e25ce59 // fmla v25.4s, v18.4s, v5.4s
+	WORD $0x4e24ce7a // fmla v26.4s, v19.4s, v4.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e27ce92 // fmla v18.4s, v20.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e21ceb3 // fmla v19.4s, v21.4s, v1.4s
+	WORD $0x4e20ced4 // fmla v20.4s, v22.4s, v0.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e23cee0 // fmla v0.4s, v23.4s, v3.4s
+	WORD $0x4e22cf01 // fmla v1.4s, v24.4s, v2.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e25cf22 // fmla v2.4s, v25.4s, v5.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e27ce44 // fmla v4.4s, v18.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2ddc63 // fmul v3.4s, v3.4s, v13.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	FMOVQ 528(R0), F8
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0x4e2168c5 // fcvtn2 v5.8h, v6.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	WORD $0x0e216882 // fcvtn v2.4h, v4.4s
+	WORD $0x4e2168e2 // fcvtn2 v2.8h, v7.4s
+	FMOVQ F5, 0(R2)
+	FMOVQ F0, 16(R2)
+	FMOVQ F1, 32(R2)
+	FMOVQ F2, 48(R2)
+	ADD $64, R2, R2
+	MOVD 64(R1), R10
+	AND $64, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $64, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R3), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R4), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FMOVQ 288(R0), F2
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ 304(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 528(R0), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	FMOVQ F0, 0(R2)
+	ADD $16, R2, R2
+	MOVD 64(R1), R10
+	AND $16, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $16, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FMOVQ 0(R9), F0
+	ADD R7<<1, R2, R2
+	FMOVQ F0, -16(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapLogSoftmaxFinishF16(grid *Grid)
+TEXT ·mapLogSoftmaxFinishF16(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R5
+	ADD $8, RSP, R8
+
+row1:
+	MOVD 8(R0), R1
+	AND $7, R1, R7
+
+seek2:
+	MOVD 8(R0), R6
+	MOVD 32(R0), R1
+	MUL R5, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R5, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R5, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 104(R0), R4
+	MUL R5, R4, R4
+	MOVD 96(R0), R9
+	ADD R9, R4, R4
+	CMP $0, R7
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $8, R6, R9
+	LSL $1, R9, R9
+	AND R9, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $8, R6, R9
+	LSL $1, R9, R9
+	AND R9, R1, R1
+	ADD R1, R3, R3
+	MOVD 112(R0), R1
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R1, R1
+	ADD R1, R4, R4
+	MOVD R8, R1
+	MOVD $8, R6
+
+skip3:
+	CMP $16, R6
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R2), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R2), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 0(R3), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	FLDPQ 0(R4), (F4, F5)
+	FLDPQ 32(R4), (F6, F7)
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4ea7d442 // fsub v2.4s, v2.4s, v7.4s
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	WORD $0x0e216860 // fcvtn v0.4h, v3.4s
+	WORD $0x4e216840 // fcvtn2 v0.8h, v2.4s
+	FMOVQ F1, 0(R1)
+	FMOVQ F0, 16(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R9
+	AND $32, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $64, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop5
+
+skip4:
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R2), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R3), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3d400 // fsub v0.4s, v0.4s, v3.4s
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
+	FMOVQ F1, 0(R1)
+	ADD $16, R1, R1
+	MOVD 64(R0), R9
+	AND $16, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $16, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R7
+	BEQ skip8
+	MOVD $0, R7
+	B seek2
+
+skip8:
+	CMP $0, R6
+	BEQ skip9
+	FMOVQ 0(R8), F0
+	ADD R6<<1, R1, R1
+	FMOVQ F0, -16(R1)
+
+skip9:
+	ADD $1, R5, R5
+	MOVD 0(R0), R1
+	CMP R1, R5
+	BLT row1
+	RET
+
+// func SoftmaxBF16(dst, x []uint16, n int)
+TEXT ·softmaxBF16By256(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVQ 16(R5), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	FMOVQ 32(R5), F13
+	WORD $0x2f10a5ae // uxtl v14.4s, v13.4h
+	WORD $0x6f10a5ad // uxtl2 v13.4s, v13.8h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	FMOVQ 48(R5), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e2ff508 // fmax v8.4s, v8.4s, v15.4s
+	ADD $64, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	ADD $16, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVD 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVS 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	MOVHU 0(R5), R6
+	FMOVD R6, F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $2, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	LSL $1, R1, R5
+	ADD R5, R3, R5
+	MOVD R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	CMP $32, R8
+	BLT skip11
+
+loop12:
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R6), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 32(R6), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 48(R6), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 288(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 304(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec4 // fmls v4.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e24cd97 // fmla v23.4s, v12.4s, v4.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e24cefe // fmla v30.4s, v23.4s, v4.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e24cfdc // fmla v28.4s, v30.4s, v4.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf64 // fmla v4.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop12
+
+skip11:
+	CMP $8, R8
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop14
+
+skip13:
+	CMP $0, R8
+	BEQ skip15
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip16
+	FMOVD 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FMOVS 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+
+skip17:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip18
+	MOVHU 0(R6), R8
+	FMOVD R8, F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+
+skip18:
+
+skip15:
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 272(R0), F3
+	WORD $0x0e616824 // fcvtn v4.2s, v1.2d
+	WORD $0x4e616824 // fcvtn2 v4.4s, v1.2d
+	WORD $0x4e040481 // dup v1.4s, v4.s[0]
+	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
+	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F3
+	WORD $0x2f10a465 // uxtl v5.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	FMOVQ 16(R6), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 32(R6), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 48(R6), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 288(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 304(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc6f // fmla v15.4s, v3.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec3 // fmls v3.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e23cd97 // fmla v23.4s, v12.4s, v3.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e23cefe // fmla v30.4s, v23.4s, v3.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e23cfdc // fmla v28.4s, v30.4s, v3.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e23cf9a // fmla v26.4s, v28.4s, v3.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V13.B16, V3.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf63 // fmla v3.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	FMOVQ 544(R0), F12
+	WORD $0x4eac852d // add v13.4s, v9.4s, v12.4s
+	WORD $0x4eac854e // add v14.4s, v10.4s, v12.4s
+	WORD $0x4f2f552f // shl v15.4s, v9.4s, #15
+	WORD $0x4f2f5550 // shl v16.4s, v10.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1d29 // eor v9.16b, v9.16b, v15.16b
+	WORD $0x6e2f1d4a // eor v10.16b, v10.16b, v15.16b
+	WORD $0x4ea91da9 // orr v9.16b, v13.16b, v9.16b
+	WORD $0x4eaa1dca // orr v10.16b, v14.16b, v10.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x4eac846d // add v13.4s, v3.4s, v12.4s
+	WORD $0x4eac84ae // add v14.4s, v5.4s, v12.4s
+	WORD $0x4f2f546f // shl v15.4s, v3.4s, #15
+	WORD $0x4f2f54b0 // shl v16.4s, v5.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1c63 // eor v3.16b, v3.16b, v15.16b
+	WORD $0x6e2f1ca5 // eor v5.16b, v5.16b, v15.16b
+	WORD $0x4ea31da3 // orr v3.16b, v13.16b, v3.16b
+	WORD $0x4ea51dc5 // orr v5.16b, v14.16b, v5.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4eac84cd // add v13.4s, v6.4s, v12.4s
+	WORD $0x4eac84ee // add v14.4s, v7.4s, v12.4s
+	WORD $0x4f2f54cf // shl v15.4s, v6.4s, #15
+	WORD $0x4f2f54f0 // shl v16.4s, v7.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1cc6 // eor v6.16b, v6.16b, v15.16b
+	WORD $0x6e2f1ce7 // eor v7.16b, v7.16b, v15.16b
+	WORD $0x4ea61da6 // orr v6.16b, v13.16b, v6.16b
+	WORD $0x4ea71dc7 // orr v7.16b, v14.16b, v7.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4eac850d // add v13.4s, v8.4s, v12.4s
+	WORD $0x4eac856c // add v12.4s, v11.4s, v12.4s
+	WORD $0x4f2f550e // shl v14.4s, v8.4s, #15
+	WORD $0x4f2f556f // shl v15.4s, v11.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
+	WORD $0x4eaf858c // add v12.4s, v12.4s, v15.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x4e2be56b // fcmeq v11.4s, v11.4s, v11.4s
+	FMOVQ 32(R0), F14
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x6e2e1d6b // eor v11.16b, v11.16b, v14.16b
+	WORD $0x4ea81da8 // orr v8.16b, v13.16b, v8.16b
+	WORD $0x4eab1d8b // orr v11.16b, v12.16b, v11.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x4e4a1929 // uzp1 v9.8h, v9.8h, v10.8h
+	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x4e4718c5 // uzp1 v5.8h, v6.8h, v7.8h
+	WORD $0x4e4b1906 // uzp1 v6.8h, v8.8h, v11.8h
+	FSTPQ (F9, F3), 0(R5)
+	FSTPQ (F5, F6), 32(R5)
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop20
+
+skip19:
+	CMP $8, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R6), F3
+	WORD $0x2f10a465 // uxtl v5.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
+	WORD $0x4f2f5468 // shl v8.4s, v3.4s, #15
+	WORD $0x4f2f54a9 // shl v9.4s, v5.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	FMOVQ F3, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop22
+
+skip21:
+	CMP $0, R7
+	BEQ skip23
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip24
+	FMOVD 0(R6), F3
+	WORD $0x2f10a465 // uxtl v5.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
+	WORD $0x4f2f5468 // shl v8.4s, v3.4s, #15
+	WORD $0x4f2f54a9 // shl v9.4s, v5.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	FMOVD F3, 0(R5)
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip24:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip25
+	FMOVS 0(R6), F3
+	WORD $0x2f10a465 // uxtl v5.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc3 // fmls v3.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
+	WORD $0x4f375503 // shl v3.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e23dd43 // fmul v3.4s, v10.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea684a6 // add v6.4s, v5.4s, v6.4s
+	WORD $0x4f2f5468 // shl v8.4s, v3.4s, #15
+	WORD $0x4f2f54a9 // shl v9.4s, v5.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	FMOVS F3, 0(R5)
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip25:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip26
+	MOVHU 0(R6), R7
+	FMOVD R7, F3
+	WORD $0x2f10a465 // uxtl v5.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
+	FMOVQ 288(R0), F3
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	FMOVQ 304(R0), F3
+	FMOVQ 160(R0), F5
+	VMOV V3.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea3d4c5 // fsub v5.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca2 // fmls v2.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc60 // fmls v0.4s, v3.4s, v8.4s
+	FMOVQ 192(R0), F3
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cc68 // fmla v8.4s, v3.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 224(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 256(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e2 // shl v2.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ 544(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	FMOVD F0, R7
+	MOVH R7, 0(R5)
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip26:
+
+skip23:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func LogSoftmaxBF16(dst, x []uint16, n int)
+TEXT ·LogSoftmaxBF16(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVQ 16(R5), F11
+	WORD $0x2f10a56c // uxtl v12.4s, v11.4h
+	WORD $0x6f10a56b // uxtl2 v11.4s, v11.8h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	FMOVQ 32(R5), F13
+	WORD $0x2f10a5ae // uxtl v14.4s, v13.4h
+	WORD $0x6f10a5ad // uxtl2 v13.4s, v13.8h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	FMOVQ 48(R5), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e2ff508 // fmax v8.4s, v8.4s, v15.4s
+	ADD $64, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	ADD $16, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVD 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVS 0(R5), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	MOVHU 0(R5), R6
+	FMOVD R6, F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $2, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	LSL $1, R1, R5
+	ADD R5, R3, R5
+	MOVD R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	CMP $32, R8
+	BLT skip11
+
+loop12:
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R6), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 32(R6), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 48(R6), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 128(R0), F12
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	FMOVQ 144(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd32 // fmla v18.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd13 // fmla v19.4s, v8.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	WORD $0x4e2dcd55 // fmla v21.4s, v10.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda5 // fmls v5.4s, v13.4s, v28.4s
+	WORD $0x4ebccec4 // fmls v4.4s, v22.4s, v28.4s
+	WORD $0x4ebccee7 // fmls v7.4s, v23.4s, v28.4s
+	WORD $0x4ebccf06 // fmls v6.4s, v24.4s, v28.4s
+	WORD $0x4ebccf29 // fmls v9.4s, v25.4s, v28.4s
+	WORD $0x4ebccf48 // fmls v8.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6b // fmls v11.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8a // fmls v10.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e25cd96 // fmla v22.4s, v12.4s, v5.4s
+	WORD $0x4e24cd97 // fmla v23.4s, v12.4s, v4.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e27cd98 // fmla v24.4s, v12.4s, v7.4s
+	WORD $0x4e26cd99 // fmla v25.4s, v12.4s, v6.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e29cd9a // fmla v26.4s, v12.4s, v9.4s
+	WORD $0x4e28cd9b // fmla v27.4s, v12.4s, v8.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2bcd9c // fmla v28.4s, v12.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	WORD $0x4e24cefe // fmla v30.4s, v23.4s, v4.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e29cf58 // fmla v24.4s, v26.4s, v9.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2bcf9a // fmla v26.4s, v28.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	WORD $0x4e24cfdc // fmla v28.4s, v30.4s, v4.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	WORD $0x4e26cefe // fmla v30.4s, v23.4s, v6.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2bcf58 // fmla v24.4s, v26.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e25cf79 // fmla v25.4s, v27.4s, v5.4s
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e27cfbb // fmla v27.4s, v29.4s, v7.4s
+	WORD $0x4e26cfdc // fmla v28.4s, v30.4s, v6.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e29cedd // fmla v29.4s, v22.4s, v9.4s
+	WORD $0x4e28cefe // fmla v30.4s, v23.4s, v8.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e25cf37 // fmla v23.4s, v25.4s, v5.4s
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e27cf64 // fmla v4.4s, v27.4s, v7.4s
+	WORD $0x4e26cf85 // fmla v5.4s, v28.4s, v6.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e29cfa6 // fmla v6.4s, v29.4s, v9.4s
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2bcec8 // fmla v8.4s, v22.4s, v11.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R5, R5
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop12
+
+skip11:
+	CMP $8, R8
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop14
+
+skip13:
+	CMP $0, R8
+	BEQ skip15
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip16
+	FMOVD 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FMOVS 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+
+skip17:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip18
+	MOVHU 0(R6), R8
+	FMOVD R8, F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F6
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FMOVQ 144(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	WORD $0x4e27cc89 // fmla v9.4s, v4.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce5 // fmls v5.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc4 // fmls v4.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 96(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R5, R5
+
+skip18:
+
+skip15:
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x0e616823 // fcvtn v3.2s, v1.2d
+	WORD $0x4e616823 // fcvtn2 v3.4s, v1.2d
+	WORD $0x4e040461 // dup v1.4s, v3.s[0]
+	FMOVQ 320(R0), F3
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	FMOVQ 336(R0), F5
+	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	VMOV V4.B16, V7.B16
+	VMOV V3.B16, V8.B16
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x6e611ca8 // bsl v8.16b, v5.16b, v1.16b
+	FMOVQ 352(R0), F5
+	WORD $0x6ea584e6 // sub v6.4s, v7.4s, v5.4s
+	WORD $0x6ea58505 // sub v5.4s, v8.4s, v5.4s
+	WORD $0x4f2904c6 // sshr v6.4s, v6.4s, #23
+	WORD $0x4f2904a5 // sshr v5.4s, v5.4s, #23
+	WORD $0x4f3754c9 // shl v9.4s, v6.4s, #23
+	WORD $0x4f3754aa // shl v10.4s, v5.4s, #23
+	WORD $0x6ea984e7 // sub v7.4s, v7.4s, v9.4s
+	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
+	FMOVQ 272(R0), F9
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 368(R0), F9
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	FMOVQ 384(R0), F5
+	FMOVQ 400(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 416(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 432(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 448(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 464(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	FMOVQ 480(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e27cd2a // fmla v10.4s, v9.4s, v7.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	FMOVQ 496(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	WORD $0x4e28cca6 // fmla v6.4s, v5.4s, v8.4s
+	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
+	WORD $0x6e28dd0a // fmul v10.4s, v8.4s, v8.4s
+	WORD $0x4e29cca7 // fmla v7.4s, v5.4s, v9.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R0), F5
+	WORD $0x4e25cc87 // fmla v7.4s, v4.4s, v5.4s
+	WORD $0x4e25cc68 // fmla v8.4s, v3.4s, v5.4s
+	FMOVQ 512(R0), F3
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	WORD $0x6e611ce4 // bsl v4.16b, v7.16b, v1.16b
+	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e25e426 // fcmeq v6.4s, v1.4s, v5.4s
+	WORD $0x4e25e425 // fcmeq v5.4s, v1.4s, v5.4s
+	FMOVQ 0(R0), F7
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6e631ce5 // bsl v5.16b, v7.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
+	WORD $0x4ea41cc3 // orr v3.16b, v6.16b, v4.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R6), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 32(R6), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 48(R6), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	FMOVQ 544(R0), F12
+	WORD $0x4eac84ad // add v13.4s, v5.4s, v12.4s
+	WORD $0x4eac848e // add v14.4s, v4.4s, v12.4s
+	WORD $0x4f2f54af // shl v15.4s, v5.4s, #15
+	WORD $0x4f2f5490 // shl v16.4s, v4.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1ca5 // eor v5.16b, v5.16b, v15.16b
+	WORD $0x6e2f1c84 // eor v4.16b, v4.16b, v15.16b
+	WORD $0x4ea51da5 // orr v5.16b, v13.16b, v5.16b
+	WORD $0x4ea41dc4 // orr v4.16b, v14.16b, v4.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4eac84ed // add v13.4s, v7.4s, v12.4s
+	WORD $0x4eac84ce // add v14.4s, v6.4s, v12.4s
+	WORD $0x4f2f54ef // shl v15.4s, v7.4s, #15
+	WORD $0x4f2f54d0 // shl v16.4s, v6.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1ce7 // eor v7.16b, v7.16b, v15.16b
+	WORD $0x6e2f1cc6 // eor v6.16b, v6.16b, v15.16b
+	WORD $0x4ea71da7 // orr v7.16b, v13.16b, v7.16b
+	WORD $0x4ea61dc6 // orr v6.16b, v14.16b, v6.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x4eac852d // add v13.4s, v9.4s, v12.4s
+	WORD $0x4eac850e // add v14.4s, v8.4s, v12.4s
+	WORD $0x4f2f552f // shl v15.4s, v9.4s, #15
+	WORD $0x4f2f5510 // shl v16.4s, v8.4s, #15
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x6f210610 // ushr v16.4s, v16.4s, #31
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4e29e529 // fcmeq v9.4s, v9.4s, v9.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	FMOVQ 32(R0), F15
+	WORD $0x6e2f1d29 // eor v9.16b, v9.16b, v15.16b
+	WORD $0x6e2f1d08 // eor v8.16b, v8.16b, v15.16b
+	WORD $0x4ea91da9 // orr v9.16b, v13.16b, v9.16b
+	WORD $0x4ea81dc8 // orr v8.16b, v14.16b, v8.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4eac856d // add v13.4s, v11.4s, v12.4s
+	WORD $0x4eac854c // add v12.4s, v10.4s, v12.4s
+	WORD $0x4f2f556e // shl v14.4s, v11.4s, #15
+	WORD $0x4f2f554f // shl v15.4s, v10.4s, #15
+	WORD $0x6f2105ce // ushr v14.4s, v14.4s, #31
+	WORD $0x6f2105ef // ushr v15.4s, v15.4s, #31
+	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
+	WORD $0x4eaf858c // add v12.4s, v12.4s, v15.4s
+	WORD $0x4e2be56b // fcmeq v11.4s, v11.4s, v11.4s
+	WORD $0x4e2ae54a // fcmeq v10.4s, v10.4s, v10.4s
+	FMOVQ 32(R0), F14
+	WORD $0x6e2e1d6b // eor v11.16b, v11.16b, v14.16b
+	WORD $0x6e2e1d4a // eor v10.16b, v10.16b, v14.16b
+	WORD $0x4eab1dab // orr v11.16b, v13.16b, v11.16b
+	WORD $0x4eaa1d8a // orr v10.16b, v12.16b, v10.16b
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x4e4418a4 // uzp1 v4.8h, v5.8h, v4.8h
+	WORD $0x4e4618e5 // uzp1 v5.8h, v7.8h, v6.8h
+	WORD $0x4e481926 // uzp1 v6.8h, v9.8h, v8.8h
+	WORD $0x4e4a1967 // uzp1 v7.8h, v11.8h, v10.8h
+	FSTPQ (F4, F5), 0(R5)
+	FSTPQ (F6, F7), 32(R5)
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop20
+
+skip19:
+	CMP $8, R7
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4ea68486 // add v6.4s, v4.4s, v6.4s
+	WORD $0x4f2f54a8 // shl v8.4s, v5.4s, #15
+	WORD $0x4f2f5489 // shl v9.4s, v4.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x4ea51ce5 // orr v5.16b, v7.16b, v5.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4e4418a4 // uzp1 v4.8h, v5.8h, v4.8h
+	FMOVQ F4, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop22
+
+skip21:
+	CMP $0, R7
+	BEQ skip23
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip24
+	FMOVD 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4ea68486 // add v6.4s, v4.4s, v6.4s
+	WORD $0x4f2f54a8 // shl v8.4s, v5.4s, #15
+	WORD $0x4f2f5489 // shl v9.4s, v4.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x4ea51ce5 // orr v5.16b, v7.16b, v5.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4e4418a4 // uzp1 v4.8h, v5.8h, v4.8h
+	FMOVD F4, 0(R5)
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip24:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip25
+	FMOVS 0(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4ea68486 // add v6.4s, v4.4s, v6.4s
+	WORD $0x4f2f54a8 // shl v8.4s, v5.4s, #15
+	WORD $0x4f2f5489 // shl v9.4s, v4.4s, #15
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x6f210529 // ushr v9.4s, v9.4s, #31
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	FMOVQ 32(R0), F8
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x4ea51ce5 // orr v5.16b, v7.16b, v5.16b
+	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4e4418a4 // uzp1 v4.8h, v5.8h, v4.8h
+	FMOVS F4, 0(R5)
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip25:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip26
+	MOVHU 0(R6), R7
+	FMOVD R7, F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 544(R0), F1
+	WORD $0x4ea18443 // add v3.4s, v2.4s, v1.4s
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4f2f5444 // shl v4.4s, v2.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6f300441 // ushr v1.4s, v2.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVD F0, R7
+	MOVH R7, 0(R5)
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+
+skip26:
+
+skip23:
+	LSL $1, R1, R5
+	ADD R5, R2, R2
+	LSL $1, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func ExpTotalBF16(x []uint16, peak *uint16) (sum float64)
+TEXT ·ExpTotalBF16(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	MOVD x_len+8(FP), R1
+	MOVD x_base+0(FP), R2
+	MOVD peak+24(FP), R3
+	MOVHU 0(R3), R3
+	FMOVD R3, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	LSL $1, R1, R3
+	ADD R3, R2, R3
+	MOVD R2, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	FMOVQ 0(R4), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	FMOVQ 16(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVQ 32(R4), F7
+	WORD $0x2f10a4e8 // uxtl v8.4s, v7.4h
+	WORD $0x6f10a4e7 // uxtl2 v7.4s, v7.8h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	FMOVQ 48(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	FMOVQ 128(R0), F11
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	WORD $0x4e2bf529 // fmax v9.4s, v9.4s, v11.4s
+	FMOVQ 144(R0), F11
+	FMOVQ 160(R0), F12
+	VMOV V11.B16, V13.B16
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2ccc8d // fmla v13.4s, v4.4s, v12.4s
+	WORD $0x4e2ccc6e // fmla v14.4s, v3.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
+	WORD $0x4e2cccb0 // fmla v16.4s, v5.4s, v12.4s
+	VMOV V11.B16, V17.B16
+	VMOV V11.B16, V18.B16
+	WORD $0x4e2ccd11 // fmla v17.4s, v8.4s, v12.4s
+	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V20.B16
+	WORD $0x4e2ccd53 // fmla v19.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd34 // fmla v20.4s, v9.4s, v12.4s
+	WORD $0x4eabd5ac // fsub v12.4s, v13.4s, v11.4s
+	WORD $0x4eabd5d5 // fsub v21.4s, v14.4s, v11.4s
+	WORD $0x4eabd5f6 // fsub v22.4s, v15.4s, v11.4s
+	WORD $0x4eabd617 // fsub v23.4s, v16.4s, v11.4s
+	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
+	WORD $0x4eabd659 // fsub v25.4s, v18.4s, v11.4s
+	WORD $0x4eabd67a // fsub v26.4s, v19.4s, v11.4s
+	WORD $0x4eabd68b // fsub v11.4s, v20.4s, v11.4s
+	FMOVQ 176(R0), F27
+	WORD $0x4ebbcd84 // fmls v4.4s, v12.4s, v27.4s
+	WORD $0x4ebbcea3 // fmls v3.4s, v21.4s, v27.4s
+	WORD $0x4ebbcec6 // fmls v6.4s, v22.4s, v27.4s
+	WORD $0x4ebbcee5 // fmls v5.4s, v23.4s, v27.4s
+	WORD $0x4ebbcf08 // fmls v8.4s, v24.4s, v27.4s
+	WORD $0x4ebbcf27 // fmls v7.4s, v25.4s, v27.4s
+	WORD $0x4ebbcf4a // fmls v10.4s, v26.4s, v27.4s
+	WORD $0x4ebbcd69 // fmls v9.4s, v11.4s, v27.4s
+	FMOVQ 192(R0), F11
+	FMOVQ 208(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e24cd75 // fmla v21.4s, v11.4s, v4.4s
+	WORD $0x4e23cd76 // fmla v22.4s, v11.4s, v3.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e26cd77 // fmla v23.4s, v11.4s, v6.4s
+	WORD $0x4e25cd78 // fmla v24.4s, v11.4s, v5.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e28cd79 // fmla v25.4s, v11.4s, v8.4s
+	WORD $0x4e27cd7a // fmla v26.4s, v11.4s, v7.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e2acd7b // fmla v27.4s, v11.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 224(R0), F11
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e24cebc // fmla v28.4s, v21.4s, v4.4s
+	WORD $0x4e23cedd // fmla v29.4s, v22.4s, v3.4s
+	VMOV V11.B16, V21.B16
+	VMOV V11.B16, V22.B16
+	WORD $0x4e26cef5 // fmla v21.4s, v23.4s, v6.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V11.B16, V23.B16
+	VMOV V11.B16, V24.B16
+	WORD $0x4e28cf37 // fmla v23.4s, v25.4s, v8.4s
+	WORD $0x4e27cf58 // fmla v24.4s, v26.4s, v7.4s
+	VMOV V11.B16, V25.B16
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 240(R0), F12
+	VMOV V12.B16, V26.B16
+	VMOV V12.B16, V27.B16
+	WORD $0x4e24cf9a // fmla v26.4s, v28.4s, v4.4s
+	WORD $0x4e23cfbb // fmla v27.4s, v29.4s, v3.4s
+	VMOV V12.B16, V28.B16
+	VMOV V12.B16, V29.B16
+	WORD $0x4e26cebc // fmla v28.4s, v21.4s, v6.4s
+	WORD $0x4e25cedd // fmla v29.4s, v22.4s, v5.4s
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e28cef5 // fmla v21.4s, v23.4s, v8.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	VMOV V12.B16, V23.B16
+	WORD $0x4e2acf37 // fmla v23.4s, v25.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 256(R0), F11
+	VMOV V11.B16, V24.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	WORD $0x4e23cf79 // fmla v25.4s, v27.4s, v3.4s
+	VMOV V11.B16, V26.B16
+	VMOV V11.B16, V27.B16
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	WORD $0x4e25cfbb // fmla v27.4s, v29.4s, v5.4s
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e28cebc // fmla v28.4s, v21.4s, v8.4s
+	WORD $0x4e27cedd // fmla v29.4s, v22.4s, v7.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e2acef5 // fmla v21.4s, v23.4s, v10.4s
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 272(R0), F12
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e24cf16 // fmla v22.4s, v24.4s, v4.4s
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	VMOV V12.B16, V3.B16
+	VMOV V12.B16, V4.B16
+	WORD $0x4e26cf43 // fmla v3.4s, v26.4s, v6.4s
+	WORD $0x4e25cf64 // fmla v4.4s, v27.4s, v5.4s
+	VMOV V12.B16, V5.B16
+	VMOV V12.B16, V6.B16
+	WORD $0x4e28cf85 // fmla v5.4s, v28.4s, v8.4s
+	WORD $0x4e27cfa6 // fmla v6.4s, v29.4s, v7.4s
+	VMOV V12.B16, V7.B16
+	WORD $0x4e2acea7 // fmla v7.4s, v21.4s, v10.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x6e28dec8 // fmul v8.4s, v22.4s, v8.4s
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd8a // fmul v10.4s, v12.4s, v16.4s
+	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $64, R4, R4
+	ADD $64, R2, R2
+	ADD $64, R3, R3
+	SUB $32, R1, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R4), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	SUB $8, R1, R1
+	CMP $8, R1
+	BGE loop4
+
+skip3:
+	CMP $0, R1
+	BEQ skip5
+	AND $4, R1, R5
+	CMP $0, R5
+	BEQ skip6
+	FMOVD 0(R4), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 32(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+
+skip6:
+	AND $2, R1, R5
+	CMP $0, R5
+	BEQ skip7
+	FMOVS 0(R4), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc87 // fmla v7.4s, v4.4s, v6.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc4 // fmls v4.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca3 // fmls v3.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 64(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $4, R4, R4
+	ADD $4, R2, R2
+	ADD $4, R3, R3
+
+skip7:
+	AND $1, R1, R1
+	CMP $0, R1
+	BEQ skip8
+	MOVHU 0(R4), R1
+	FMOVD R1, F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
+	FMOVQ 128(R0), F3
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F3
+	FMOVQ 160(R0), F5
+	VMOV V3.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea3d4c5 // fsub v5.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca4 // fmls v4.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc60 // fmls v0.4s, v3.4s, v8.4s
+	FMOVQ 192(R0), F3
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 224(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FMOVQ 256(R0), F3
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FLDPQ 96(R0), (F5, F6)
+	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
+	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD $2, R4, R4
+	ADD $2, R2, R2
+	ADD $2, R3, R3
+
+skip8:
+
+skip5:
+	WORD $0x4e61d440 // fadd v0.2d, v2.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, sum+32(FP)
+	RET
+
+// func mapSoftmaxSumBF16(grid *Grid)
+TEXT ·mapSoftmaxSumBF16(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R3), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 32(R3), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 48(R3), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 0(R4), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 32(R4), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 48(R4), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
+	WORD $0x4e29cc0b // fmla v11.4s, v0.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
+	WORD $0x4e29cc4d // fmla v13.4s, v2.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29ccae // fmla v14.4s, v5.4s, v9.4s
+	WORD $0x4e29cc8f // fmla v15.4s, v4.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd21 // fmls v1.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce40 // fmls v0.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce63 // fmls v3.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce82 // fmls v2.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec4 // fmls v4.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd06 // fmls v6.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e21cd12 // fmla v18.4s, v8.4s, v1.4s
+	WORD $0x4e20cd13 // fmla v19.4s, v8.4s, v0.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
+	WORD $0x4e22cd15 // fmla v21.4s, v8.4s, v2.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e25cd16 // fmla v22.4s, v8.4s, v5.4s
+	WORD $0x4e24cd17 // fmla v23.4s, v8.4s, v4.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e27cd18 // fmla v24.4s, v8.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e21ce59 // fmla v25.4s, v18.4s, v1.4s
+	WORD $0x4e20ce7a // fmla v26.4s, v19.4s, v0.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e25ced4 // fmla v20.4s, v22.4s, v5.4s
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e21cf37 // fmla v23.4s, v25.4s, v1.4s
+	WORD $0x4e20cf58 // fmla v24.4s, v26.4s, v0.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e23ce59 // fmla v25.4s, v18.4s, v3.4s
+	WORD $0x4e22ce7a // fmla v26.4s, v19.4s, v2.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e25ce92 // fmla v18.4s, v20.4s, v5.4s
+	WORD $0x4e24ceb3 // fmla v19.4s, v21.4s, v4.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e27ced4 // fmla v20.4s, v22.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e21cef5 // fmla v21.4s, v23.4s, v1.4s
+	WORD $0x4e20cf16 // fmla v22.4s, v24.4s, v0.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	WORD $0x4e22cf58 // fmla v24.4s, v26.4s, v2.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e25ce59 // fmla v25.4s, v18.4s, v5.4s
+	WORD $0x4e24ce7a // fmla v26.4s, v19.4s, v4.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e27ce92 // fmla v18.4s, v20.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e21ceb3 // fmla v19.4s, v21.4s, v1.4s
+	WORD $0x4e20ced4 // fmla v20.4s, v22.4s, v0.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e23cee0 // fmla v0.4s, v23.4s, v3.4s
+	WORD $0x4e22cf01 // fmla v1.4s, v24.4s, v2.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e25cf22 // fmla v2.4s, v25.4s, v5.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e27ce44 // fmla v4.4s, v18.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $64, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $64, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R4), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FMOVQ 128(R0), F2
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ 144(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $16, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $16, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapSoftmaxFinishBF16(grid *Grid)
+TEXT ·mapSoftmaxFinishBF16(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R3), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 32(R3), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 48(R3), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 0(R4), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 32(R4), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 48(R4), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc2a // fmla v10.4s, v1.4s, v9.4s
+	WORD $0x4e29cc0b // fmla v11.4s, v0.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
+	WORD $0x4e29cc4d // fmla v13.4s, v2.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29ccae // fmla v14.4s, v5.4s, v9.4s
+	WORD $0x4e29cc8f // fmla v15.4s, v4.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd21 // fmls v1.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce40 // fmls v0.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce63 // fmls v3.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce82 // fmls v2.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec4 // fmls v4.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd06 // fmls v6.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e21cd12 // fmla v18.4s, v8.4s, v1.4s
+	WORD $0x4e20cd13 // fmla v19.4s, v8.4s, v0.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
+	WORD $0x4e22cd15 // fmla v21.4s, v8.4s, v2.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e25cd16 // fmla v22.4s, v8.4s, v5.4s
+	WORD $0x4e24cd17 // fmla v23.4s, v8.4s, v4.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e27cd18 // fmla v24.4s, v8.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e21ce59 // fmla v25.4s, v18.4s, v1.4s
+	WORD $0x4e20ce7a // fmla v26.4s, v19.4s, v0.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e25ced4 // fmla v20.4s, v22.4s, v5.4s
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e21cf37 // fmla v23.4s, v25.4s, v1.4s
+	WORD $0x4e20cf58 // fmla v24.4s, v26.4s, v0.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e23ce59 // fmla v25.4s, v18.4s, v3.4s
+	WORD $0x4e22ce7a // fmla v26.4s, v19.4s, v2.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e25ce92 // fmla v18.4s, v20.4s, v5.4s
+	WORD $0x4e24ceb3 // fmla v19.4s, v21.4s, v4.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e27ced4 // fmla v20.4s, v22.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e21cef5 // fmla v21.4s, v23.4s, v1.4s
+	WORD $0x4e20cf16 // fmla v22.4s, v24.4s, v0.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e23cf37 // fmla v23.4s, v25.4s, v3.4s
+	WORD $0x4e22cf58 // fmla v24.4s, v26.4s, v2.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e25ce59 // fmla v25.4s, v18.4s, v5.4s
+	WORD $0x4e24ce7a // fmla v26.4s, v19.4s, v4.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e27ce92 // fmla v18.4s, v20.4s, v7.4s
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e21ceb3 // fmla v19.4s, v21.4s, v1.4s
+	WORD $0x4e20ced4 // fmla v20.4s, v22.4s, v0.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e23cee0 // fmla v0.4s, v23.4s, v3.4s
+	WORD $0x4e22cf01 // fmla v1.4s, v24.4s, v2.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e25cf22 // fmla v2.4s, v25.4s, v5.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e27ce44 // fmla v4.4s, v18.4s, v7.4s
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2ddc63 // fmul v3.4s, v3.4s, v13.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	FMOVQ 528(R0), F8
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ 544(R0), F8
+	WORD $0x4ea884a9 // add v9.4s, v5.4s, v8.4s
+	WORD $0x4ea884ca // add v10.4s, v6.4s, v8.4s
+	WORD $0x4f2f54ab // shl v11.4s, v5.4s, #15
+	WORD $0x4f2f54cc // shl v12.4s, v6.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1ca5 // eor v5.16b, v5.16b, v11.16b
+	WORD $0x6e2b1cc6 // eor v6.16b, v6.16b, v11.16b
+	WORD $0x4ea51d25 // orr v5.16b, v9.16b, v5.16b
+	WORD $0x4ea61d46 // orr v6.16b, v10.16b, v6.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x4ea88409 // add v9.4s, v0.4s, v8.4s
+	WORD $0x4ea8842a // add v10.4s, v1.4s, v8.4s
+	WORD $0x4f2f540b // shl v11.4s, v0.4s, #15
+	WORD $0x4f2f542c // shl v12.4s, v1.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c00 // eor v0.16b, v0.16b, v11.16b
+	WORD $0x6e2b1c21 // eor v1.16b, v1.16b, v11.16b
+	WORD $0x4ea01d20 // orr v0.16b, v9.16b, v0.16b
+	WORD $0x4ea11d41 // orr v1.16b, v10.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea88449 // add v9.4s, v2.4s, v8.4s
+	WORD $0x4ea8846a // add v10.4s, v3.4s, v8.4s
+	WORD $0x4f2f544b // shl v11.4s, v2.4s, #15
+	WORD $0x4f2f546c // shl v12.4s, v3.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c42 // eor v2.16b, v2.16b, v11.16b
+	WORD $0x6e2b1c63 // eor v3.16b, v3.16b, v11.16b
+	WORD $0x4ea21d22 // orr v2.16b, v9.16b, v2.16b
+	WORD $0x4ea31d43 // orr v3.16b, v10.16b, v3.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4ea88489 // add v9.4s, v4.4s, v8.4s
+	WORD $0x4ea884e8 // add v8.4s, v7.4s, v8.4s
+	WORD $0x4f2f548a // shl v10.4s, v4.4s, #15
+	WORD $0x4f2f54eb // shl v11.4s, v7.4s, #15
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 32(R0), F10
+	WORD $0x6e2a1c84 // eor v4.16b, v4.16b, v10.16b
+	WORD $0x6e2a1ce7 // eor v7.16b, v7.16b, v10.16b
+	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
+	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	WORD $0x4e471882 // uzp1 v2.8h, v4.8h, v7.8h
+	FSTPQ (F5, F0), 0(R2)
+	FSTPQ (F1, F2), 32(R2)
+	ADD $64, R2, R2
+	MOVD 64(R1), R10
+	AND $64, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $64, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R4), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FMOVQ 288(R0), F2
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ 304(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc40 // fmls v0.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 528(R0), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 544(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	FMOVQ F0, 0(R2)
+	ADD $16, R2, R2
+	MOVD 64(R1), R10
+	AND $16, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $16, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FMOVQ 0(R9), F0
+	ADD R7<<1, R2, R2
+	FMOVQ F0, -16(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapLogSoftmaxFinishBF16(grid *Grid)
+TEXT ·mapLogSoftmaxFinishBF16(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $1, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $16, R7
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R3), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 0(R4), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R4), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4ea7d442 // fsub v2.4s, v2.4s, v7.4s
+	FMOVQ 544(R0), F4
+	WORD $0x4ea48425 // add v5.4s, v1.4s, v4.4s
+	WORD $0x4ea48406 // add v6.4s, v0.4s, v4.4s
+	WORD $0x4f2f5427 // shl v7.4s, v1.4s, #15
+	WORD $0x4f2f5408 // shl v8.4s, v0.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 32(R0), F7
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea01cc0 // orr v0.16b, v6.16b, v0.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
+	WORD $0x4f2f5466 // shl v6.4s, v3.4s, #15
+	WORD $0x4f2f5447 // shl v7.4s, v2.4s, #15
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	FMOVQ 32(R0), F6
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $64, R10, R10
+	ADD R10, R5, R5
+	SUB $16, R7, R7
+	CMP $16, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FMOVQ 0(R3), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R4), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3d400 // fsub v0.4s, v0.4s, v3.4s
+	FMOVQ 544(R0), F2
+	WORD $0x4ea28423 // add v3.4s, v1.4s, v2.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x4f2f5424 // shl v4.4s, v1.4s, #15
+	WORD $0x4f2f5405 // shl v5.4s, v0.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
+	FMOVQ F0, 0(R2)
+	ADD $16, R2, R2
+	MOVD 64(R1), R10
+	AND $16, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $16, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FMOVQ 0(R9), F0
+	ADD R7<<1, R2, R2
+	FMOVQ F0, -16(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func SoftmaxF32(dst, x []float32, n int)
+TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ef4c6 // fmax v6.4s, v6.4s, v14.4s
+	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
+	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
+	ADD $128, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	ADD $32, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $16, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	FMOVS 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 96(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	LSL $2, R1, R5
+	ADD R5, R3, R5
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	CMP $32, R8
+	BLT skip11
+
+loop12:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FLDPQ 64(R7), (F8, F9)
+	FLDPQ 96(R7), (F10, F11)
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	FMOVQ 288(R0), F12
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	FMOVQ 304(R0), F12
+	FMOVQ 160(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
+	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
+	WORD $0x4e2dccf1 // fmla v17.4s, v7.4s, v13.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e2dcd12 // fmla v18.4s, v8.4s, v13.4s
+	WORD $0x4e2dcd33 // fmla v19.4s, v9.4s, v13.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e2dcd54 // fmla v20.4s, v10.4s, v13.4s
+	WORD $0x4e2dcd75 // fmla v21.4s, v11.4s, v13.4s
+	WORD $0x4eacd5cd // fsub v13.4s, v14.4s, v12.4s
+	WORD $0x4eacd5f6 // fsub v22.4s, v15.4s, v12.4s
+	WORD $0x4eacd617 // fsub v23.4s, v16.4s, v12.4s
+	WORD $0x4eacd638 // fsub v24.4s, v17.4s, v12.4s
+	WORD $0x4eacd659 // fsub v25.4s, v18.4s, v12.4s
+	WORD $0x4eacd67a // fsub v26.4s, v19.4s, v12.4s
+	WORD $0x4eacd69b // fsub v27.4s, v20.4s, v12.4s
+	WORD $0x4eacd6ac // fsub v12.4s, v21.4s, v12.4s
+	FMOVQ 176(R0), F28
+	WORD $0x4ebccda4 // fmls v4.4s, v13.4s, v28.4s
+	WORD $0x4ebccec5 // fmls v5.4s, v22.4s, v28.4s
+	WORD $0x4ebccee6 // fmls v6.4s, v23.4s, v28.4s
+	WORD $0x4ebccf07 // fmls v7.4s, v24.4s, v28.4s
+	WORD $0x4ebccf28 // fmls v8.4s, v25.4s, v28.4s
+	WORD $0x4ebccf49 // fmls v9.4s, v26.4s, v28.4s
+	WORD $0x4ebccf6a // fmls v10.4s, v27.4s, v28.4s
+	WORD $0x4ebccd8b // fmls v11.4s, v12.4s, v28.4s
+	FMOVQ 192(R0), F12
+	FMOVQ 208(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e24cd96 // fmla v22.4s, v12.4s, v4.4s
+	WORD $0x4e25cd97 // fmla v23.4s, v12.4s, v5.4s
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e26cd98 // fmla v24.4s, v12.4s, v6.4s
+	WORD $0x4e27cd99 // fmla v25.4s, v12.4s, v7.4s
+	VMOV V13.B16, V26.B16
+	VMOV V13.B16, V27.B16
+	WORD $0x4e28cd9a // fmla v26.4s, v12.4s, v8.4s
+	WORD $0x4e29cd9b // fmla v27.4s, v12.4s, v9.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e2acd9c // fmla v28.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 224(R0), F12
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
+	WORD $0x4e25cefe // fmla v30.4s, v23.4s, v5.4s
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cf37 // fmla v23.4s, v25.4s, v7.4s
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e28cf58 // fmla v24.4s, v26.4s, v8.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e2acf9a // fmla v26.4s, v28.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 240(R0), F13
+	VMOV V13.B16, V27.B16
+	VMOV V13.B16, V28.B16
+	WORD $0x4e24cfbb // fmla v27.4s, v29.4s, v4.4s
+	WORD $0x4e25cfdc // fmla v28.4s, v30.4s, v5.4s
+	VMOV V13.B16, V29.B16
+	VMOV V13.B16, V30.B16
+	WORD $0x4e26cedd // fmla v29.4s, v22.4s, v6.4s
+	WORD $0x4e27cefe // fmla v30.4s, v23.4s, v7.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	WORD $0x4e29cf37 // fmla v23.4s, v25.4s, v9.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2acf58 // fmla v24.4s, v26.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 256(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e24cf79 // fmla v25.4s, v27.4s, v4.4s
+	WORD $0x4e25cf9a // fmla v26.4s, v28.4s, v5.4s
+	VMOV V12.B16, V27.B16
+	VMOV V12.B16, V28.B16
+	WORD $0x4e26cfbb // fmla v27.4s, v29.4s, v6.4s
+	WORD $0x4e27cfdc // fmla v28.4s, v30.4s, v7.4s
+	VMOV V12.B16, V29.B16
+	VMOV V12.B16, V30.B16
+	WORD $0x4e28cedd // fmla v29.4s, v22.4s, v8.4s
+	WORD $0x4e29cefe // fmla v30.4s, v23.4s, v9.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 272(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
+	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e26cf64 // fmla v4.4s, v27.4s, v6.4s
+	WORD $0x4e27cf85 // fmla v5.4s, v28.4s, v7.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
+	WORD $0x4e29cfc7 // fmla v7.4s, v30.4s, v9.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2acec8 // fmla v8.4s, v22.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x4f3756b1 // shl v17.4s, v21.4s, #23
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adf0a // fmul v10.4s, v24.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31ddab // fmul v11.4s, v13.4s, v17.4s
+	FSTPQ (F9, F10), 0(R6)
+	FSTPQ (F4, F5), 32(R6)
+	FSTPQ (F6, F7), 64(R6)
+	FSTPQ (F8, F11), 96(R6)
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R5, R5
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop12
+
+skip11:
+	CMP $8, R8
+	BLT skip13
+
+loop14:
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FSTPQ (F4, F5), 0(R6)
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R5, R5
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop14
+
+skip13:
+	CMP $0, R8
+	BEQ skip15
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip16
+	FMOVQ 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ F4, 0(R6)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+
+skip16:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FMOVD 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	FMOVQ 288(R0), F6
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	FMOVQ 304(R0), F6
+	FMOVQ 160(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e27cc88 // fmla v8.4s, v4.4s, v7.4s
+	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4eaacce4 // fmls v4.4s, v7.4s, v10.4s
+	WORD $0x4eaaccc5 // fmls v5.4s, v6.4s, v10.4s
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24ccca // fmla v10.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 224(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 240(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 256(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	FMOVQ 272(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVD F4, 0(R6)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c87 // bsl v7.16b, v4.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e28d4e4 // fadd v4.4s, v7.4s, v8.4s
+	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip17:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip18
+	FMOVS 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4ea0d4a0 // fsub v0.4s, v5.4s, v0.4s
+	FMOVQ 288(R0), F4
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	FMOVQ 304(R0), F4
+	FMOVQ 160(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca2 // fmls v2.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
+	FMOVQ 192(R0), F4
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	FMOVQ 224(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	FMOVQ 256(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e2 // shl v2.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	FMOVS F0, 0(R6)
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FLDPQ 96(R0), (F5, F6)
+	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
+	WORD $0x6e641c46 // bsl v6.16b, v2.16b, v4.16b
+	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
+	WORD $0x0e617802 // fcvtl v2.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+
+skip18:
+
+skip15:
+	WORD $0x4e61d460 // fadd v0.2d, v3.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ 272(R0), F1
+	WORD $0x0e616802 // fcvtn v2.2s, v0.2d
+	WORD $0x4e616802 // fcvtn2 v2.4s, v0.2d
+	WORD $0x4e040440 // dup v0.4s, v2.s[0]
+	WORD $0x6e20fc22 // fdiv v2.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	MOVD R2, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F1, F3)
+	FLDPQ 32(R5), (F4, F5)
+	FLDPQ 64(R5), (F6, F7)
+	FLDPQ 96(R5), (F8, F9)
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	FSTPQ (F1, F3), 0(R5)
+	FSTPQ (F4, F5), 32(R5)
+	FSTPQ (F6, F7), 64(R5)
+	FSTPQ (F8, F9), 96(R5)
+	ADD $128, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop20
+
+skip19:
+	CMP $8, R6
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F1, F3)
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FSTPQ (F1, F3), 0(R5)
+	ADD $32, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop22
+
+skip21:
+	CMP $0, R6
+	BEQ skip23
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip24
+	FMOVQ 0(R5), F0
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+
+skip24:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip25
+	FMOVD 0(R5), F0
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVD F0, 0(R5)
+	ADD $8, R5, R5
+
+skip25:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip26
+	FMOVS 0(R5), F0
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R5)
+	ADD $4, R5, R5
+
+skip26:
+
+skip23:
+	LSL $2, R1, R5
+	ADD R5, R2, R2
+	LSL $2, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
 // func LogSoftmaxF32(dst, x []float32, n int)
 TEXT ·LogSoftmaxF32(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0
@@ -4161,6 +10551,4345 @@ skip23:
 skip1:
 	RET
 
+// func ExpTotalF32(x []float32, peak *float32) (sum float64)
+TEXT ·ExpTotalF32(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	MOVD x_len+8(FP), R1
+	MOVD x_base+0(FP), R2
+	MOVD peak+24(FP), R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	LSL $2, R1, R3
+	ADD R3, R2, R3
+	MOVD R2, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	WORD $0xf9802060 // prfm pldl1keep, [x3, #64]
+	FLDPQ 0(R4), (F3, F4)
+	FLDPQ 32(R4), (F5, F6)
+	FLDPQ 64(R4), (F7, F8)
+	FLDPQ 96(R4), (F9, F10)
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	FMOVQ 128(R0), F11
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+	WORD $0x4e2bf529 // fmax v9.4s, v9.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	FMOVQ 144(R0), F11
+	FMOVQ 160(R0), F12
+	VMOV V11.B16, V13.B16
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2ccc6d // fmla v13.4s, v3.4s, v12.4s
+	WORD $0x4e2ccc8e // fmla v14.4s, v4.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2cccaf // fmla v15.4s, v5.4s, v12.4s
+	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
+	VMOV V11.B16, V17.B16
+	VMOV V11.B16, V18.B16
+	WORD $0x4e2cccf1 // fmla v17.4s, v7.4s, v12.4s
+	WORD $0x4e2ccd12 // fmla v18.4s, v8.4s, v12.4s
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V20.B16
+	WORD $0x4e2ccd33 // fmla v19.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd54 // fmla v20.4s, v10.4s, v12.4s
+	WORD $0x4eabd5ac // fsub v12.4s, v13.4s, v11.4s
+	WORD $0x4eabd5d5 // fsub v21.4s, v14.4s, v11.4s
+	WORD $0x4eabd5f6 // fsub v22.4s, v15.4s, v11.4s
+	WORD $0x4eabd617 // fsub v23.4s, v16.4s, v11.4s
+	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
+	WORD $0x4eabd659 // fsub v25.4s, v18.4s, v11.4s
+	WORD $0x4eabd67a // fsub v26.4s, v19.4s, v11.4s
+	WORD $0x4eabd68b // fsub v11.4s, v20.4s, v11.4s
+	FMOVQ 176(R0), F27
+	WORD $0x4ebbcd83 // fmls v3.4s, v12.4s, v27.4s
+	WORD $0x4ebbcea4 // fmls v4.4s, v21.4s, v27.4s
+	WORD $0x4ebbcec5 // fmls v5.4s, v22.4s, v27.4s
+	WORD $0x4ebbcee6 // fmls v6.4s, v23.4s, v27.4s
+	WORD $0x4ebbcf07 // fmls v7.4s, v24.4s, v27.4s
+	WORD $0x4ebbcf28 // fmls v8.4s, v25.4s, v27.4s
+	WORD $0x4ebbcf49 // fmls v9.4s, v26.4s, v27.4s
+	WORD $0x4ebbcd6a // fmls v10.4s, v11.4s, v27.4s
+	FMOVQ 192(R0), F11
+	FMOVQ 208(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e23cd75 // fmla v21.4s, v11.4s, v3.4s
+	WORD $0x4e24cd76 // fmla v22.4s, v11.4s, v4.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e25cd77 // fmla v23.4s, v11.4s, v5.4s
+	WORD $0x4e26cd78 // fmla v24.4s, v11.4s, v6.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e27cd79 // fmla v25.4s, v11.4s, v7.4s
+	WORD $0x4e28cd7a // fmla v26.4s, v11.4s, v8.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e29cd7b // fmla v27.4s, v11.4s, v9.4s
+	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
+	FMOVQ 224(R0), F11
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e23cebc // fmla v28.4s, v21.4s, v3.4s
+	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
+	VMOV V11.B16, V21.B16
+	VMOV V11.B16, V22.B16
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	VMOV V11.B16, V23.B16
+	VMOV V11.B16, V24.B16
+	WORD $0x4e27cf37 // fmla v23.4s, v25.4s, v7.4s
+	WORD $0x4e28cf58 // fmla v24.4s, v26.4s, v8.4s
+	VMOV V11.B16, V25.B16
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
+	FMOVQ 240(R0), F12
+	VMOV V12.B16, V26.B16
+	VMOV V12.B16, V27.B16
+	WORD $0x4e23cf9a // fmla v26.4s, v28.4s, v3.4s
+	WORD $0x4e24cfbb // fmla v27.4s, v29.4s, v4.4s
+	VMOV V12.B16, V28.B16
+	VMOV V12.B16, V29.B16
+	WORD $0x4e25cebc // fmla v28.4s, v21.4s, v5.4s
+	WORD $0x4e26cedd // fmla v29.4s, v22.4s, v6.4s
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e27cef5 // fmla v21.4s, v23.4s, v7.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	VMOV V12.B16, V23.B16
+	WORD $0x4e29cf37 // fmla v23.4s, v25.4s, v9.4s
+	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
+	FMOVQ 256(R0), F11
+	VMOV V11.B16, V24.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	WORD $0x4e24cf79 // fmla v25.4s, v27.4s, v4.4s
+	VMOV V11.B16, V26.B16
+	VMOV V11.B16, V27.B16
+	WORD $0x4e25cf9a // fmla v26.4s, v28.4s, v5.4s
+	WORD $0x4e26cfbb // fmla v27.4s, v29.4s, v6.4s
+	VMOV V11.B16, V28.B16
+	VMOV V11.B16, V29.B16
+	WORD $0x4e27cebc // fmla v28.4s, v21.4s, v7.4s
+	WORD $0x4e28cedd // fmla v29.4s, v22.4s, v8.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e29cef5 // fmla v21.4s, v23.4s, v9.4s
+	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
+	FMOVQ 272(R0), F12
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
+	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
+	VMOV V12.B16, V3.B16
+	VMOV V12.B16, V4.B16
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	WORD $0x4e26cf64 // fmla v4.4s, v27.4s, v6.4s
+	VMOV V12.B16, V5.B16
+	VMOV V12.B16, V6.B16
+	WORD $0x4e27cf85 // fmla v5.4s, v28.4s, v7.4s
+	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
+	VMOV V12.B16, V7.B16
+	WORD $0x4e29cea7 // fmla v7.4s, v21.4s, v9.4s
+	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
+	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
+	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
+	WORD $0x6e28dec8 // fmul v8.4s, v22.4s, v8.4s
+	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6e30dd8a // fmul v10.4s, v12.4s, v16.4s
+	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $128, R4, R4
+	ADD $128, R2, R2
+	ADD $128, R3, R3
+	SUB $32, R1, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R4), (F3, F4)
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $32, R4, R4
+	ADD $32, R2, R2
+	ADD $32, R3, R3
+	SUB $8, R1, R1
+	CMP $8, R1
+	BGE loop4
+
+skip3:
+	CMP $0, R1
+	BEQ skip5
+	AND $4, R1, R5
+	CMP $0, R5
+	BEQ skip6
+	FMOVQ 0(R4), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 32(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+
+skip6:
+	AND $2, R1, R5
+	CMP $0, R5
+	BEQ skip7
+	FMOVD 0(R4), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F6
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
+	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 176(R0), F9
+	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
+	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
+	FMOVQ 192(R0), F5
+	FMOVQ 208(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 224(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 240(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 256(R0), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 272(R0), F6
+	VMOV V6.B16, V9.B16
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FLDPQ 64(R0), (F6, F7)
+	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+
+skip7:
+	AND $1, R1, R1
+	CMP $0, R1
+	BEQ skip8
+	FMOVS 0(R4), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	FMOVQ 128(R0), F4
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	FMOVQ 144(R0), F4
+	FMOVQ 160(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc66 // fmla v6.4s, v3.4s, v5.4s
+	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4ea8cca3 // fmls v3.4s, v5.4s, v8.4s
+	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
+	FMOVQ 192(R0), F4
+	FMOVQ 208(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	FMOVQ 224(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	FMOVQ 240(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	FMOVQ 256(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	FMOVQ 272(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FLDPQ 96(R0), (F5, F6)
+	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
+	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD $4, R4, R4
+	ADD $4, R2, R2
+	ADD $4, R3, R3
+
+skip8:
+
+skip5:
+	WORD $0x4e61d440 // fadd v0.2d, v2.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, sum+32(FP)
+	RET
+
+// func mapSoftmaxSumF32(grid *Grid)
+TEXT ·mapSoftmaxSumF32By256(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $128, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $128, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FMOVQ 128(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 144(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapSoftmaxFinishF32(grid *Grid)
+TEXT ·mapSoftmaxFinishF32By256(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $7, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375545 // shl v5.4s, v10.4s, #23
+	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
+	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
+	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddd27 // fmul v7.4s, v9.4s, v13.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2ddc63 // fmul v3.4s, v3.4s, v13.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	FMOVQ 528(R0), F8
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $128, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $128, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FMOVQ 288(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 304(R0), F2
+	FMOVQ 160(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 176(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 224(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 240(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 256(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 272(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x4f375480 // shl v0.4s, v4.4s, #23
+	WORD $0x4f3754a1 // shl v1.4s, v5.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVQ 528(R0), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapLogSoftmaxFinishF32(grid *Grid)
+TEXT ·mapLogSoftmaxFinishF32(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R5
+	ADD $8, RSP, R8
+
+row1:
+	MOVD 8(R0), R1
+	AND $7, R1, R7
+
+seek2:
+	MOVD 8(R0), R6
+	MOVD 32(R0), R1
+	MUL R5, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R5, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R5, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 104(R0), R4
+	MUL R5, R4, R4
+	MOVD 96(R0), R9
+	ADD R9, R4, R4
+	CMP $0, R7
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R1, R1
+	ADD R1, R3, R3
+	MOVD 112(R0), R1
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R1, R1
+	ADD R1, R4, R4
+	MOVD R8, R1
+	MOVD $8, R6
+
+skip3:
+	CMP $16, R6
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	FLDPQ 0(R4), (F4, F5)
+	FLDPQ 32(R4), (F6, F7)
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1, R1
+	MOVD 64(R0), R9
+	AND $64, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $64, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $64, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop5
+
+skip4:
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R9
+	AND $32, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R7
+	BEQ skip8
+	MOVD $0, R7
+	B seek2
+
+skip8:
+	CMP $0, R6
+	BEQ skip9
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<2, R1, R1
+	FSTPQ (F0, F1), -32(R1)
+
+skip9:
+	ADD $1, R5, R5
+	MOVD 0(R0), R1
+	CMP R1, R5
+	BLT row1
+	RET
+
+// func SoftmaxF64(dst, x []float64, n int)
+TEXT ·softmaxF64By256(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 560(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cf484 // fmax v4.2d, v4.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x4e70f508 // fmax v8.2d, v8.2d, v16.2d
+	ADD $128, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $4, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	WORD $0x4e6cf442 // fmax v2.2d, v2.2d, v12.2d
+	ADD $16, R5, R5
+
+skip8:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	WORD $0x4e6cf442 // fmax v2.2d, v2.2d, v12.2d
+	ADD $8, R5, R5
+
+skip9:
+
+skip7:
+	WORD $0x4e63f420 // fmax v0.2d, v1.2d, v3.2d
+	WORD $0x4e64f441 // fmax v1.2d, v2.2d, v4.2d
+	WORD $0x4e67f4a2 // fmax v2.2d, v5.2d, v7.2d
+	WORD $0x4e68f4c3 // fmax v3.2d, v6.2d, v8.2d
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e61d402 // fadd v2.2d, v0.2d, v1.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	CMP $12, R8
+	BLT skip10
+
+loop11:
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 32(R7), (F8, F9)
+	FLDPQ 64(R7), (F10, F11)
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	FMOVQ 576(R0), F12
+	WORD $0x4e6cf4c6 // fmax v6.2d, v6.2d, v12.2d
+	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
+	WORD $0x4e6cf508 // fmax v8.2d, v8.2d, v12.2d
+	WORD $0x4e6cf529 // fmax v9.2d, v9.2d, v12.2d
+	WORD $0x4e6cf54a // fmax v10.2d, v10.2d, v12.2d
+	WORD $0x4e6cf56b // fmax v11.2d, v11.2d, v12.2d
+	FMOVQ 592(R0), F12
+	FMOVQ 608(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e6dccce // fmla v14.2d, v6.2d, v13.2d
+	WORD $0x4e6dccef // fmla v15.2d, v7.2d, v13.2d
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e6dcd10 // fmla v16.2d, v8.2d, v13.2d
+	WORD $0x4e6dcd31 // fmla v17.2d, v9.2d, v13.2d
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e6dcd52 // fmla v18.2d, v10.2d, v13.2d
+	WORD $0x4e6dcd73 // fmla v19.2d, v11.2d, v13.2d
+	WORD $0x4eecd5cd // fsub v13.2d, v14.2d, v12.2d
+	WORD $0x4eecd5f4 // fsub v20.2d, v15.2d, v12.2d
+	WORD $0x4eecd615 // fsub v21.2d, v16.2d, v12.2d
+	WORD $0x4eecd636 // fsub v22.2d, v17.2d, v12.2d
+	WORD $0x4eecd657 // fsub v23.2d, v18.2d, v12.2d
+	WORD $0x4eecd66c // fsub v12.2d, v19.2d, v12.2d
+	FMOVQ 624(R0), F24
+	WORD $0x4ef8cda6 // fmls v6.2d, v13.2d, v24.2d
+	WORD $0x4ef8ce87 // fmls v7.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea8 // fmls v8.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec9 // fmls v9.2d, v22.2d, v24.2d
+	WORD $0x4ef8ceea // fmls v10.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd8b // fmls v11.2d, v12.2d, v24.2d
+	FMOVQ 640(R0), F24
+	WORD $0x4ef8cda6 // fmls v6.2d, v13.2d, v24.2d
+	WORD $0x4ef8ce87 // fmls v7.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea8 // fmls v8.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec9 // fmls v9.2d, v22.2d, v24.2d
+	WORD $0x4ef8ceea // fmls v10.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd8b // fmls v11.2d, v12.2d, v24.2d
+	FMOVQ 656(R0), F12
+	FMOVQ 672(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V21.B16
+	WORD $0x4e66cd94 // fmla v20.2d, v12.2d, v6.2d
+	WORD $0x4e67cd95 // fmla v21.2d, v12.2d, v7.2d
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e68cd96 // fmla v22.2d, v12.2d, v8.2d
+	WORD $0x4e69cd97 // fmla v23.2d, v12.2d, v9.2d
+	VMOV V13.B16, V24.B16
+	WORD $0x4e6acd98 // fmla v24.2d, v12.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 688(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e66ce99 // fmla v25.2d, v20.2d, v6.2d
+	WORD $0x4e67ceba // fmla v26.2d, v21.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e68ced4 // fmla v20.2d, v22.2d, v8.2d
+	WORD $0x4e69cef5 // fmla v21.2d, v23.2d, v9.2d
+	VMOV V12.B16, V22.B16
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 704(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e66cf37 // fmla v23.2d, v25.2d, v6.2d
+	WORD $0x4e67cf58 // fmla v24.2d, v26.2d, v7.2d
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e68ce99 // fmla v25.2d, v20.2d, v8.2d
+	WORD $0x4e69ceba // fmla v26.2d, v21.2d, v9.2d
+	VMOV V13.B16, V20.B16
+	WORD $0x4e6aced4 // fmla v20.2d, v22.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 720(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e66cef5 // fmla v21.2d, v23.2d, v6.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e68cf37 // fmla v23.2d, v25.2d, v8.2d
+	WORD $0x4e69cf58 // fmla v24.2d, v26.2d, v9.2d
+	VMOV V12.B16, V25.B16
+	WORD $0x4e6ace99 // fmla v25.2d, v20.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 736(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e66ceb4 // fmla v20.2d, v21.2d, v6.2d
+	WORD $0x4e67ceda // fmla v26.2d, v22.2d, v7.2d
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V22.B16
+	WORD $0x4e68cef5 // fmla v21.2d, v23.2d, v8.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	VMOV V13.B16, V23.B16
+	WORD $0x4e6acf37 // fmla v23.2d, v25.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 752(R0), F12
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e66ce98 // fmla v24.2d, v20.2d, v6.2d
+	WORD $0x4e67cf59 // fmla v25.2d, v26.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e68ceb4 // fmla v20.2d, v21.2d, v8.2d
+	WORD $0x4e69ceda // fmla v26.2d, v22.2d, v9.2d
+	VMOV V12.B16, V21.B16
+	WORD $0x4e6acef5 // fmla v21.2d, v23.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 768(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e66cf16 // fmla v22.2d, v24.2d, v6.2d
+	WORD $0x4e67cf37 // fmla v23.2d, v25.2d, v7.2d
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e68ce98 // fmla v24.2d, v20.2d, v8.2d
+	WORD $0x4e69cf59 // fmla v25.2d, v26.2d, v9.2d
+	VMOV V13.B16, V20.B16
+	WORD $0x4e6aceb4 // fmla v20.2d, v21.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 784(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e66ced5 // fmla v21.2d, v22.2d, v6.2d
+	WORD $0x4e67cefa // fmla v26.2d, v23.2d, v7.2d
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e69cf37 // fmla v23.2d, v25.2d, v9.2d
+	VMOV V12.B16, V24.B16
+	WORD $0x4e6ace98 // fmla v24.2d, v20.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 800(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e66ceb4 // fmla v20.2d, v21.2d, v6.2d
+	WORD $0x4e67cf59 // fmla v25.2d, v26.2d, v7.2d
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e68ced5 // fmla v21.2d, v22.2d, v8.2d
+	WORD $0x4e69cefa // fmla v26.2d, v23.2d, v9.2d
+	VMOV V13.B16, V22.B16
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 816(R0), F12
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e66ce97 // fmla v23.2d, v20.2d, v6.2d
+	WORD $0x4e67cf38 // fmla v24.2d, v25.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e68ceb4 // fmla v20.2d, v21.2d, v8.2d
+	WORD $0x4e69cf59 // fmla v25.2d, v26.2d, v9.2d
+	VMOV V12.B16, V21.B16
+	WORD $0x4e6aced5 // fmla v21.2d, v22.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 816(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e66cef6 // fmla v22.2d, v23.2d, v6.2d
+	WORD $0x4e67cf1a // fmla v26.2d, v24.2d, v7.2d
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e68ce86 // fmla v6.2d, v20.2d, v8.2d
+	WORD $0x4e69cf27 // fmla v7.2d, v25.2d, v9.2d
+	VMOV V13.B16, V8.B16
+	WORD $0x4e6acea8 // fmla v8.2d, v21.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4f7455c9 // shl v9.2d, v14.2d, #52
+	WORD $0x4f7455ea // shl v10.2d, v15.2d, #52
+	WORD $0x4f74560b // shl v11.2d, v16.2d, #52
+	WORD $0x4f74562c // shl v12.2d, v17.2d, #52
+	WORD $0x4f74564e // shl v14.2d, v18.2d, #52
+	WORD $0x4f74566f // shl v15.2d, v19.2d, #52
+	WORD $0x6e69dec9 // fmul v9.2d, v22.2d, v9.2d
+	WORD $0x6e6adf4a // fmul v10.2d, v26.2d, v10.2d
+	WORD $0x6e6bdcc6 // fmul v6.2d, v6.2d, v11.2d
+	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
+	WORD $0x6e6edd08 // fmul v8.2d, v8.2d, v14.2d
+	WORD $0x6e6fddab // fmul v11.2d, v13.2d, v15.2d
+	FSTPQ (F9, F10), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	FSTPQ (F8, F11), 64(R6)
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	WORD $0x4e66d526 // fadd v6.2d, v9.2d, v6.2d
+	WORD $0x4e67d547 // fadd v7.2d, v10.2d, v7.2d
+	WORD $0x4e66d468 // fadd v8.2d, v3.2d, v6.2d
+	WORD $0x4e67d429 // fadd v9.2d, v1.2d, v7.2d
+	WORD $0x4ee8d463 // fsub v3.2d, v3.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V8.B16, V3.B16
+	VMOV V9.B16, V1.B16
+	ADD $96, R6, R6
+	ADD $96, R7, R7
+	ADD $96, R5, R5
+	SUB $12, R8, R8
+	CMP $12, R8
+	BGE loop11
+
+skip10:
+	CMP $4, R8
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	FMOVQ 576(R0), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 592(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69ccca // fmla v10.2d, v6.2d, v9.2d
+	WORD $0x4e69cceb // fmla v11.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d568 // fsub v8.2d, v11.2d, v8.2d
+	FMOVQ 624(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 640(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cd0c // fmla v12.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745567 // shl v7.2d, v11.2d, #52
+	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
+	WORD $0x6e67dd27 // fmul v7.2d, v9.2d, v7.2d
+	FSTPQ (F6, F7), 0(R6)
+	WORD $0x4e66d468 // fadd v8.2d, v3.2d, v6.2d
+	WORD $0x4e67d429 // fadd v9.2d, v1.2d, v7.2d
+	WORD $0x4ee8d463 // fsub v3.2d, v3.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V8.B16, V3.B16
+	VMOV V9.B16, V1.B16
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R5, R5
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop13
+
+skip12:
+	CMP $0, R8
+	BEQ skip14
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip15
+	FMOVQ 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	FMOVQ 576(R0), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 592(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69ccca // fmla v10.2d, v6.2d, v9.2d
+	WORD $0x4e69cceb // fmla v11.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d568 // fsub v8.2d, v11.2d, v8.2d
+	FMOVQ 624(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 640(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cd0c // fmla v12.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745567 // shl v7.2d, v11.2d, #52
+	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
+	WORD $0x6e67dd27 // fmul v7.2d, v9.2d, v7.2d
+	FMOVQ F6, 0(R6)
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FLDPQ 32(R0), (F9, F10)
+	WORD $0x6e681cc9 // bsl v9.16b, v6.16b, v8.16b
+	WORD $0x6e681cea // bsl v10.16b, v7.16b, v8.16b
+	WORD $0x4e69d466 // fadd v6.2d, v3.2d, v9.2d
+	WORD $0x4e6ad427 // fadd v7.2d, v1.2d, v10.2d
+	WORD $0x4ee6d463 // fsub v3.2d, v3.2d, v6.2d
+	WORD $0x4ee7d421 // fsub v1.2d, v1.2d, v7.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V1.B16
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+
+skip15:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip16
+	FMOVD 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee2d4c2 // fsub v2.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e0 // fsub v0.2d, v7.2d, v0.2d
+	FMOVQ 576(R0), F6
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x4e66f400 // fmax v0.2d, v0.2d, v6.2d
+	FMOVQ 592(R0), F6
+	FMOVQ 608(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e67cc48 // fmla v8.2d, v2.2d, v7.2d
+	WORD $0x4e67cc09 // fmla v9.2d, v0.2d, v7.2d
+	WORD $0x4ee6d507 // fsub v7.2d, v8.2d, v6.2d
+	WORD $0x4ee6d526 // fsub v6.2d, v9.2d, v6.2d
+	FMOVQ 624(R0), F10
+	WORD $0x4eeacce2 // fmls v2.2d, v7.2d, v10.2d
+	WORD $0x4eeaccc0 // fmls v0.2d, v6.2d, v10.2d
+	FMOVQ 640(R0), F10
+	WORD $0x4eeacce2 // fmls v2.2d, v7.2d, v10.2d
+	WORD $0x4eeaccc0 // fmls v0.2d, v6.2d, v10.2d
+	FMOVQ 656(R0), F6
+	FMOVQ 672(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62ccca // fmla v10.2d, v6.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 688(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 704(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 720(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 736(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 752(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 768(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 784(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 800(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 816(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 816(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4f745500 // shl v0.2d, v8.2d, #52
+	WORD $0x4f745522 // shl v2.2d, v9.2d, #52
+	WORD $0x6e60dd40 // fmul v0.2d, v10.2d, v0.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	FMOVD F0, 0(R6)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c07 // bsl v7.16b, v0.16b, v6.16b
+	WORD $0x6e661c48 // bsl v8.16b, v2.16b, v6.16b
+	WORD $0x4e67d460 // fadd v0.2d, v3.2d, v7.2d
+	WORD $0x4e68d422 // fadd v2.2d, v1.2d, v8.2d
+	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
+	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V0.B16, V3.B16
+	VMOV V2.B16, V1.B16
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+
+skip14:
+	WORD $0x4e65e4a0 // fcmeq v0.2d, v5.2d, v5.2d
+	WORD $0x4e64e482 // fcmeq v2.2d, v4.2d, v4.2d
+	FMOVQ 32(R0), F6
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x4e601ca0 // bic v0.16b, v5.16b, v0.16b
+	WORD $0x4e621c82 // bic v2.16b, v4.16b, v2.16b
+	WORD $0x4e60d460 // fadd v0.2d, v3.2d, v0.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ 816(R0), F1
+	WORD $0x6e60fc22 // fdiv v2.2d, v1.2d, v0.2d
+	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
+	MOVD R2, R5
+	MOVD R1, R6
+	CMP $16, R6
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R5), (F1, F3)
+	FLDPQ 32(R5), (F4, F5)
+	FLDPQ 64(R5), (F6, F7)
+	FLDPQ 96(R5), (F8, F9)
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x6e60dca5 // fmul v5.2d, v5.2d, v0.2d
+	WORD $0x6e62dcc6 // fmul v6.2d, v6.2d, v2.2d
+	WORD $0x6e60dce7 // fmul v7.2d, v7.2d, v0.2d
+	WORD $0x6e62dd08 // fmul v8.2d, v8.2d, v2.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	FSTPQ (F1, F3), 0(R5)
+	FSTPQ (F4, F5), 32(R5)
+	FSTPQ (F6, F7), 64(R5)
+	FSTPQ (F8, F9), 96(R5)
+	ADD $128, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop18
+
+skip17:
+	CMP $4, R6
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F1, F3)
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	FSTPQ (F1, F3), 0(R5)
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop20
+
+skip19:
+	CMP $0, R6
+	BEQ skip21
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip22
+	FMOVQ 0(R5), F0
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+
+skip22:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip23
+	FMOVD 0(R5), F0
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	FMOVD F0, 0(R5)
+	ADD $8, R5, R5
+
+skip23:
+
+skip21:
+	LSL $3, R1, R5
+	ADD R5, R2, R2
+	LSL $3, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func LogSoftmaxF64(dst, x []float64, n int)
+TEXT ·LogSoftmaxF64(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD n+48(FP), R1
+	MOVD dst_base+0(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R2, R4
+	CMP R4, R2
+	BGE skip1
+
+loop2:
+	FMOVQ 560(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R3, R5
+	MOVD R1, R6
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cf484 // fmax v4.2d, v4.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x4e70f508 // fmax v8.2d, v8.2d, v16.2d
+	ADD $128, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $4, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	ADD $32, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	WORD $0x4e6cf442 // fmax v2.2d, v2.2d, v12.2d
+	ADD $16, R5, R5
+
+skip8:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	WORD $0x4e6cf442 // fmax v2.2d, v2.2d, v12.2d
+	ADD $8, R5, R5
+
+skip9:
+
+skip7:
+	WORD $0x4e63f420 // fmax v0.2d, v1.2d, v3.2d
+	WORD $0x4e64f441 // fmax v1.2d, v2.2d, v4.2d
+	WORD $0x4e67f4a2 // fmax v2.2d, v5.2d, v7.2d
+	WORD $0x4e68f4c3 // fmax v3.2d, v6.2d, v8.2d
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e61d402 // fadd v2.2d, v0.2d, v1.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	LSL $3, R1, R5
+	ADD R5, R3, R5
+	MOVD R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	CMP $12, R8
+	BLT skip10
+
+loop11:
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 32(R6), (F8, F9)
+	FLDPQ 64(R6), (F10, F11)
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	FMOVQ 832(R0), F12
+	WORD $0x4e6cf4c6 // fmax v6.2d, v6.2d, v12.2d
+	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
+	WORD $0x4e6cf508 // fmax v8.2d, v8.2d, v12.2d
+	WORD $0x4e6cf529 // fmax v9.2d, v9.2d, v12.2d
+	WORD $0x4e6cf54a // fmax v10.2d, v10.2d, v12.2d
+	WORD $0x4e6cf56b // fmax v11.2d, v11.2d, v12.2d
+	FMOVQ 848(R0), F12
+	FMOVQ 608(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e6dccce // fmla v14.2d, v6.2d, v13.2d
+	WORD $0x4e6dccef // fmla v15.2d, v7.2d, v13.2d
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e6dcd10 // fmla v16.2d, v8.2d, v13.2d
+	WORD $0x4e6dcd31 // fmla v17.2d, v9.2d, v13.2d
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e6dcd52 // fmla v18.2d, v10.2d, v13.2d
+	WORD $0x4e6dcd73 // fmla v19.2d, v11.2d, v13.2d
+	WORD $0x4eecd5cd // fsub v13.2d, v14.2d, v12.2d
+	WORD $0x4eecd5f4 // fsub v20.2d, v15.2d, v12.2d
+	WORD $0x4eecd615 // fsub v21.2d, v16.2d, v12.2d
+	WORD $0x4eecd636 // fsub v22.2d, v17.2d, v12.2d
+	WORD $0x4eecd657 // fsub v23.2d, v18.2d, v12.2d
+	WORD $0x4eecd66c // fsub v12.2d, v19.2d, v12.2d
+	FMOVQ 624(R0), F24
+	WORD $0x4ef8cda6 // fmls v6.2d, v13.2d, v24.2d
+	WORD $0x4ef8ce87 // fmls v7.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea8 // fmls v8.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec9 // fmls v9.2d, v22.2d, v24.2d
+	WORD $0x4ef8ceea // fmls v10.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd8b // fmls v11.2d, v12.2d, v24.2d
+	FMOVQ 640(R0), F24
+	WORD $0x4ef8cda6 // fmls v6.2d, v13.2d, v24.2d
+	WORD $0x4ef8ce87 // fmls v7.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea8 // fmls v8.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec9 // fmls v9.2d, v22.2d, v24.2d
+	WORD $0x4ef8ceea // fmls v10.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd8b // fmls v11.2d, v12.2d, v24.2d
+	FMOVQ 656(R0), F12
+	FMOVQ 672(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V21.B16
+	WORD $0x4e66cd94 // fmla v20.2d, v12.2d, v6.2d
+	WORD $0x4e67cd95 // fmla v21.2d, v12.2d, v7.2d
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e68cd96 // fmla v22.2d, v12.2d, v8.2d
+	WORD $0x4e69cd97 // fmla v23.2d, v12.2d, v9.2d
+	VMOV V13.B16, V24.B16
+	WORD $0x4e6acd98 // fmla v24.2d, v12.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 688(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e66ce99 // fmla v25.2d, v20.2d, v6.2d
+	WORD $0x4e67ceba // fmla v26.2d, v21.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e68ced4 // fmla v20.2d, v22.2d, v8.2d
+	WORD $0x4e69cef5 // fmla v21.2d, v23.2d, v9.2d
+	VMOV V12.B16, V22.B16
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 704(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e66cf37 // fmla v23.2d, v25.2d, v6.2d
+	WORD $0x4e67cf58 // fmla v24.2d, v26.2d, v7.2d
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e68ce99 // fmla v25.2d, v20.2d, v8.2d
+	WORD $0x4e69ceba // fmla v26.2d, v21.2d, v9.2d
+	VMOV V13.B16, V20.B16
+	WORD $0x4e6aced4 // fmla v20.2d, v22.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 720(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e66cef5 // fmla v21.2d, v23.2d, v6.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e68cf37 // fmla v23.2d, v25.2d, v8.2d
+	WORD $0x4e69cf58 // fmla v24.2d, v26.2d, v9.2d
+	VMOV V12.B16, V25.B16
+	WORD $0x4e6ace99 // fmla v25.2d, v20.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 736(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e66ceb4 // fmla v20.2d, v21.2d, v6.2d
+	WORD $0x4e67ceda // fmla v26.2d, v22.2d, v7.2d
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V22.B16
+	WORD $0x4e68cef5 // fmla v21.2d, v23.2d, v8.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	VMOV V13.B16, V23.B16
+	WORD $0x4e6acf37 // fmla v23.2d, v25.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 752(R0), F12
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e66ce98 // fmla v24.2d, v20.2d, v6.2d
+	WORD $0x4e67cf59 // fmla v25.2d, v26.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e68ceb4 // fmla v20.2d, v21.2d, v8.2d
+	WORD $0x4e69ceda // fmla v26.2d, v22.2d, v9.2d
+	VMOV V12.B16, V21.B16
+	WORD $0x4e6acef5 // fmla v21.2d, v23.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 768(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e66cf16 // fmla v22.2d, v24.2d, v6.2d
+	WORD $0x4e67cf37 // fmla v23.2d, v25.2d, v7.2d
+	VMOV V13.B16, V24.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e68ce98 // fmla v24.2d, v20.2d, v8.2d
+	WORD $0x4e69cf59 // fmla v25.2d, v26.2d, v9.2d
+	VMOV V13.B16, V20.B16
+	WORD $0x4e6aceb4 // fmla v20.2d, v21.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 784(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e66ced5 // fmla v21.2d, v22.2d, v6.2d
+	WORD $0x4e67cefa // fmla v26.2d, v23.2d, v7.2d
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e69cf37 // fmla v23.2d, v25.2d, v9.2d
+	VMOV V12.B16, V24.B16
+	WORD $0x4e6ace98 // fmla v24.2d, v20.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 800(R0), F13
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V25.B16
+	WORD $0x4e66ceb4 // fmla v20.2d, v21.2d, v6.2d
+	WORD $0x4e67cf59 // fmla v25.2d, v26.2d, v7.2d
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e68ced5 // fmla v21.2d, v22.2d, v8.2d
+	WORD $0x4e69cefa // fmla v26.2d, v23.2d, v9.2d
+	VMOV V13.B16, V22.B16
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	FMOVQ 816(R0), F12
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e66ce97 // fmla v23.2d, v20.2d, v6.2d
+	WORD $0x4e67cf38 // fmla v24.2d, v25.2d, v7.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e68ceb4 // fmla v20.2d, v21.2d, v8.2d
+	WORD $0x4e69cf59 // fmla v25.2d, v26.2d, v9.2d
+	VMOV V12.B16, V21.B16
+	WORD $0x4e6aced5 // fmla v21.2d, v22.2d, v10.2d
+	WORD $0x4e6bcdac // fmla v12.2d, v13.2d, v11.2d
+	FMOVQ 816(R0), F13
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e66cef6 // fmla v22.2d, v23.2d, v6.2d
+	WORD $0x4e67cf1a // fmla v26.2d, v24.2d, v7.2d
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e68ce86 // fmla v6.2d, v20.2d, v8.2d
+	WORD $0x4e69cf27 // fmla v7.2d, v25.2d, v9.2d
+	VMOV V13.B16, V8.B16
+	WORD $0x4e6acea8 // fmla v8.2d, v21.2d, v10.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4f7455c9 // shl v9.2d, v14.2d, #52
+	WORD $0x4f7455ea // shl v10.2d, v15.2d, #52
+	WORD $0x4f74560b // shl v11.2d, v16.2d, #52
+	WORD $0x4f74562c // shl v12.2d, v17.2d, #52
+	WORD $0x4f74564e // shl v14.2d, v18.2d, #52
+	WORD $0x4f74566f // shl v15.2d, v19.2d, #52
+	WORD $0x6e69dec9 // fmul v9.2d, v22.2d, v9.2d
+	WORD $0x6e6adf4a // fmul v10.2d, v26.2d, v10.2d
+	WORD $0x6e6bdcc6 // fmul v6.2d, v6.2d, v11.2d
+	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
+	WORD $0x6e6edd08 // fmul v8.2d, v8.2d, v14.2d
+	WORD $0x6e6fddab // fmul v11.2d, v13.2d, v15.2d
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	WORD $0x4e66d526 // fadd v6.2d, v9.2d, v6.2d
+	WORD $0x4e67d547 // fadd v7.2d, v10.2d, v7.2d
+	WORD $0x4e66d468 // fadd v8.2d, v3.2d, v6.2d
+	WORD $0x4e67d429 // fadd v9.2d, v1.2d, v7.2d
+	WORD $0x4ee8d463 // fsub v3.2d, v3.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V8.B16, V3.B16
+	VMOV V9.B16, V1.B16
+	ADD $96, R6, R6
+	ADD $96, R7, R7
+	ADD $96, R5, R5
+	SUB $12, R8, R8
+	CMP $12, R8
+	BGE loop11
+
+skip10:
+	CMP $4, R8
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R6), (F6, F7)
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	FMOVQ 832(R0), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 848(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69ccca // fmla v10.2d, v6.2d, v9.2d
+	WORD $0x4e69cceb // fmla v11.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d568 // fsub v8.2d, v11.2d, v8.2d
+	FMOVQ 624(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 640(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cd0c // fmla v12.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745567 // shl v7.2d, v11.2d, #52
+	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
+	WORD $0x6e67dd27 // fmul v7.2d, v9.2d, v7.2d
+	WORD $0x4e66d468 // fadd v8.2d, v3.2d, v6.2d
+	WORD $0x4e67d429 // fadd v9.2d, v1.2d, v7.2d
+	WORD $0x4ee8d463 // fsub v3.2d, v3.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V8.B16, V3.B16
+	VMOV V9.B16, V1.B16
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R5, R5
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop13
+
+skip12:
+	CMP $0, R8
+	BEQ skip14
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip15
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	FMOVQ 832(R0), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 848(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69ccca // fmla v10.2d, v6.2d, v9.2d
+	WORD $0x4e69cceb // fmla v11.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d568 // fsub v8.2d, v11.2d, v8.2d
+	FMOVQ 624(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 640(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cd0c // fmla v12.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745567 // shl v7.2d, v11.2d, #52
+	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
+	WORD $0x6e67dd27 // fmul v7.2d, v9.2d, v7.2d
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FLDPQ 32(R0), (F9, F10)
+	WORD $0x6e681cc9 // bsl v9.16b, v6.16b, v8.16b
+	WORD $0x6e681cea // bsl v10.16b, v7.16b, v8.16b
+	WORD $0x4e69d466 // fadd v6.2d, v3.2d, v9.2d
+	WORD $0x4e6ad427 // fadd v7.2d, v1.2d, v10.2d
+	WORD $0x4ee6d463 // fsub v3.2d, v3.2d, v6.2d
+	WORD $0x4ee7d421 // fsub v1.2d, v1.2d, v7.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V1.B16
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+
+skip15:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip16
+	FMOVD 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	FMOVQ 832(R0), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 848(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69ccca // fmla v10.2d, v6.2d, v9.2d
+	WORD $0x4e69cceb // fmla v11.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d568 // fsub v8.2d, v11.2d, v8.2d
+	FMOVQ 624(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 640(R0), F12
+	WORD $0x4eeccd26 // fmls v6.2d, v9.2d, v12.2d
+	WORD $0x4eeccd07 // fmls v7.2d, v8.2d, v12.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cd0c // fmla v12.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745567 // shl v7.2d, v11.2d, #52
+	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
+	WORD $0x6e67dd27 // fmul v7.2d, v9.2d, v7.2d
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FLDPQ 64(R0), (F9, F10)
+	WORD $0x6e681cc9 // bsl v9.16b, v6.16b, v8.16b
+	WORD $0x6e681cea // bsl v10.16b, v7.16b, v8.16b
+	WORD $0x4e69d466 // fadd v6.2d, v3.2d, v9.2d
+	WORD $0x4e6ad427 // fadd v7.2d, v1.2d, v10.2d
+	WORD $0x4ee6d463 // fsub v3.2d, v3.2d, v6.2d
+	WORD $0x4ee7d421 // fsub v1.2d, v1.2d, v7.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V1.B16
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+
+skip16:
+
+skip14:
+	WORD $0x4e65e4a6 // fcmeq v6.2d, v5.2d, v5.2d
+	WORD $0x4e64e487 // fcmeq v7.2d, v4.2d, v4.2d
+	FMOVQ 32(R0), F8
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4e671c84 // bic v4.16b, v4.16b, v7.16b
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 864(R0), F3
+	WORD $0x6ee1e464 // fcmgt v4.2d, v3.2d, v1.2d
+	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
+	FMOVQ 880(R0), F5
+	WORD $0x6e65dc26 // fmul v6.2d, v1.2d, v5.2d
+	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
+	VMOV V4.B16, V7.B16
+	VMOV V3.B16, V8.B16
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x6e611ca8 // bsl v8.16b, v5.16b, v1.16b
+	FMOVQ 896(R0), F5
+	WORD $0x6ee584e6 // sub v6.2d, v7.2d, v5.2d
+	WORD $0x6ee58505 // sub v5.2d, v8.2d, v5.2d
+	WORD $0x6f4c04c6 // ushr v6.2d, v6.2d, #52
+	WORD $0x6f4c04a5 // ushr v5.2d, v5.2d, #52
+	WORD $0x4f7454c9 // shl v9.2d, v6.2d, #52
+	WORD $0x4f7454aa // shl v10.2d, v5.2d, #52
+	WORD $0x6ee984e7 // sub v7.2d, v7.2d, v9.2d
+	WORD $0x6eea8508 // sub v8.2d, v8.2d, v10.2d
+	FMOVQ 816(R0), F9
+	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
+	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
+	FMOVQ 912(R0), F9
+	WORD $0x6e261d26 // eor v6.16b, v9.16b, v6.16b
+	WORD $0x6e251d25 // eor v5.16b, v9.16b, v5.16b
+	FMOVQ 912(R0), F9
+	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
+	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
+	FMOVQ 928(R0), F9
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee3d4a3 // fsub v3.2d, v5.2d, v3.2d
+	FMOVQ 944(R0), F5
+	WORD $0x4e65d4e6 // fadd v6.2d, v7.2d, v5.2d
+	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
+	WORD $0x6e66fce6 // fdiv v6.2d, v7.2d, v6.2d
+	WORD $0x6e65fd05 // fdiv v5.2d, v8.2d, v5.2d
+	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
+	WORD $0x6e65dcaa // fmul v10.2d, v5.2d, v5.2d
+	FMOVQ 960(R0), F11
+	FMOVQ 976(R0), F12
+	VMOV V12.B16, V13.B16
+	WORD $0x4e69cd6d // fmla v13.2d, v11.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 992(R0), F11
+	VMOV V11.B16, V14.B16
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 1008(R0), F12
+	VMOV V12.B16, V13.B16
+	WORD $0x4e69cdcd // fmla v13.2d, v14.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 1024(R0), F11
+	VMOV V11.B16, V14.B16
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 1040(R0), F12
+	VMOV V12.B16, V13.B16
+	WORD $0x4e69cdcd // fmla v13.2d, v14.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 1056(R0), F11
+	VMOV V11.B16, V14.B16
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	VMOV V7.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4eeecd2c // fmls v12.2d, v9.2d, v14.2d
+	WORD $0x4eebcd4d // fmls v13.2d, v10.2d, v11.2d
+	WORD $0x4eecccc7 // fmls v7.2d, v6.2d, v12.2d
+	WORD $0x4eedcca8 // fmls v8.2d, v5.2d, v13.2d
+	FMOVQ 1072(R0), F5
+	WORD $0x4e65cc87 // fmla v7.2d, v4.2d, v5.2d
+	WORD $0x4e65cc68 // fmla v8.2d, v3.2d, v5.2d
+	FMOVQ 1088(R0), F3
+	WORD $0x6ee1e464 // fcmgt v4.2d, v3.2d, v1.2d
+	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
+	WORD $0x6e611ce4 // bsl v4.16b, v7.16b, v1.16b
+	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e65e426 // fcmeq v6.2d, v1.2d, v5.2d
+	WORD $0x4e65e425 // fcmeq v5.2d, v1.2d, v5.2d
+	FMOVQ 560(R0), F7
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6e631ce5 // bsl v5.16b, v7.16b, v3.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee1e464 // fcmgt v4.2d, v3.2d, v1.2d
+	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
+	WORD $0x4ea41cc3 // orr v3.16b, v6.16b, v4.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $16, R7
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 64(R6), (F8, F9)
+	FLDPQ 96(R6), (F10, F11)
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	WORD $0x4ee3d4c6 // fsub v6.2d, v6.2d, v3.2d
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4ee3d508 // fsub v8.2d, v8.2d, v3.2d
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	FSTPQ (F4, F5), 0(R5)
+	FSTPQ (F6, F7), 32(R5)
+	FSTPQ (F8, F9), 64(R5)
+	FSTPQ (F10, F11), 96(R5)
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	SUB $16, R7, R7
+	CMP $16, R7
+	BGE loop18
+
+skip17:
+	CMP $4, R7
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R6), (F4, F5)
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	FSTPQ (F4, F5), 0(R5)
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop20
+
+skip19:
+	CMP $0, R7
+	BEQ skip21
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVQ 0(R6), F0
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d400 // fsub v0.2d, v0.2d, v3.2d
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip22:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip23
+	FMOVD 0(R6), F0
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d400 // fsub v0.2d, v0.2d, v3.2d
+	FMOVD F0, 0(R5)
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip23:
+
+skip21:
+	LSL $3, R1, R5
+	ADD R5, R2, R2
+	LSL $3, R1, R5
+	ADD R5, R3, R3
+	CMP R4, R2
+	BLT loop2
+
+skip1:
+	RET
+
+// func ExpTotalF64(x []float64, peak *float64) (sum float64)
+TEXT ·ExpTotalF64(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	MOVD x_len+8(FP), R1
+	MOVD x_base+0(FP), R2
+	MOVD peak+24(FP), R3
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	LSL $3, R1, R3
+	ADD R3, R2, R3
+	MOVD R2, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V2.B16
+	WORD $0x6f00e403 // movi v3.2d, #0
+	VMOV V3.B16, V4.B16
+	CMP $12, R1
+	BLT skip1
+
+loop2:
+	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	FLDPQ 0(R4), (F5, F6)
+	FLDPQ 32(R4), (F7, F8)
+	FLDPQ 64(R4), (F9, F10)
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	FMOVQ 832(R0), F11
+	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
+	WORD $0x4e6bf4c6 // fmax v6.2d, v6.2d, v11.2d
+	WORD $0x4e6bf4e7 // fmax v7.2d, v7.2d, v11.2d
+	WORD $0x4e6bf508 // fmax v8.2d, v8.2d, v11.2d
+	WORD $0x4e6bf529 // fmax v9.2d, v9.2d, v11.2d
+	WORD $0x4e6bf54a // fmax v10.2d, v10.2d, v11.2d
+	FMOVQ 848(R0), F11
+	FMOVQ 608(R0), F12
+	VMOV V11.B16, V13.B16
+	VMOV V11.B16, V14.B16
+	WORD $0x4e6cccad // fmla v13.2d, v5.2d, v12.2d
+	WORD $0x4e6cccce // fmla v14.2d, v6.2d, v12.2d
+	VMOV V11.B16, V15.B16
+	VMOV V11.B16, V16.B16
+	WORD $0x4e6cccef // fmla v15.2d, v7.2d, v12.2d
+	WORD $0x4e6ccd10 // fmla v16.2d, v8.2d, v12.2d
+	VMOV V11.B16, V17.B16
+	VMOV V11.B16, V18.B16
+	WORD $0x4e6ccd31 // fmla v17.2d, v9.2d, v12.2d
+	WORD $0x4e6ccd52 // fmla v18.2d, v10.2d, v12.2d
+	WORD $0x4eebd5ac // fsub v12.2d, v13.2d, v11.2d
+	WORD $0x4eebd5d3 // fsub v19.2d, v14.2d, v11.2d
+	WORD $0x4eebd5f4 // fsub v20.2d, v15.2d, v11.2d
+	WORD $0x4eebd615 // fsub v21.2d, v16.2d, v11.2d
+	WORD $0x4eebd636 // fsub v22.2d, v17.2d, v11.2d
+	WORD $0x4eebd64b // fsub v11.2d, v18.2d, v11.2d
+	FMOVQ 624(R0), F23
+	WORD $0x4ef7cd85 // fmls v5.2d, v12.2d, v23.2d
+	WORD $0x4ef7ce66 // fmls v6.2d, v19.2d, v23.2d
+	WORD $0x4ef7ce87 // fmls v7.2d, v20.2d, v23.2d
+	WORD $0x4ef7cea8 // fmls v8.2d, v21.2d, v23.2d
+	WORD $0x4ef7cec9 // fmls v9.2d, v22.2d, v23.2d
+	WORD $0x4ef7cd6a // fmls v10.2d, v11.2d, v23.2d
+	FMOVQ 640(R0), F23
+	WORD $0x4ef7cd85 // fmls v5.2d, v12.2d, v23.2d
+	WORD $0x4ef7ce66 // fmls v6.2d, v19.2d, v23.2d
+	WORD $0x4ef7ce87 // fmls v7.2d, v20.2d, v23.2d
+	WORD $0x4ef7cea8 // fmls v8.2d, v21.2d, v23.2d
+	WORD $0x4ef7cec9 // fmls v9.2d, v22.2d, v23.2d
+	WORD $0x4ef7cd6a // fmls v10.2d, v11.2d, v23.2d
+	FMOVQ 656(R0), F11
+	FMOVQ 672(R0), F12
+	VMOV V12.B16, V19.B16
+	VMOV V12.B16, V20.B16
+	WORD $0x4e65cd73 // fmla v19.2d, v11.2d, v5.2d
+	WORD $0x4e66cd74 // fmla v20.2d, v11.2d, v6.2d
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e67cd75 // fmla v21.2d, v11.2d, v7.2d
+	WORD $0x4e68cd76 // fmla v22.2d, v11.2d, v8.2d
+	VMOV V12.B16, V23.B16
+	WORD $0x4e69cd77 // fmla v23.2d, v11.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 688(R0), F11
+	VMOV V11.B16, V24.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e65ce78 // fmla v24.2d, v19.2d, v5.2d
+	WORD $0x4e66ce99 // fmla v25.2d, v20.2d, v6.2d
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V20.B16
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	WORD $0x4e68ced4 // fmla v20.2d, v22.2d, v8.2d
+	VMOV V11.B16, V21.B16
+	WORD $0x4e69cef5 // fmla v21.2d, v23.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 704(R0), F12
+	VMOV V12.B16, V22.B16
+	VMOV V12.B16, V23.B16
+	WORD $0x4e65cf16 // fmla v22.2d, v24.2d, v5.2d
+	WORD $0x4e66cf37 // fmla v23.2d, v25.2d, v6.2d
+	VMOV V12.B16, V24.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e67ce78 // fmla v24.2d, v19.2d, v7.2d
+	WORD $0x4e68ce99 // fmla v25.2d, v20.2d, v8.2d
+	VMOV V12.B16, V19.B16
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 720(R0), F11
+	VMOV V11.B16, V20.B16
+	VMOV V11.B16, V21.B16
+	WORD $0x4e65ced4 // fmla v20.2d, v22.2d, v5.2d
+	WORD $0x4e66cef5 // fmla v21.2d, v23.2d, v6.2d
+	VMOV V11.B16, V22.B16
+	VMOV V11.B16, V23.B16
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	WORD $0x4e68cf37 // fmla v23.2d, v25.2d, v8.2d
+	VMOV V11.B16, V24.B16
+	WORD $0x4e69ce78 // fmla v24.2d, v19.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 736(R0), F12
+	VMOV V12.B16, V19.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e65ce93 // fmla v19.2d, v20.2d, v5.2d
+	WORD $0x4e66ceb9 // fmla v25.2d, v21.2d, v6.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e67ced4 // fmla v20.2d, v22.2d, v7.2d
+	WORD $0x4e68cef5 // fmla v21.2d, v23.2d, v8.2d
+	VMOV V12.B16, V22.B16
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 752(R0), F11
+	VMOV V11.B16, V23.B16
+	VMOV V11.B16, V24.B16
+	WORD $0x4e65ce77 // fmla v23.2d, v19.2d, v5.2d
+	WORD $0x4e66cf38 // fmla v24.2d, v25.2d, v6.2d
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e67ce93 // fmla v19.2d, v20.2d, v7.2d
+	WORD $0x4e68ceb9 // fmla v25.2d, v21.2d, v8.2d
+	VMOV V11.B16, V20.B16
+	WORD $0x4e69ced4 // fmla v20.2d, v22.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 768(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e65cef5 // fmla v21.2d, v23.2d, v5.2d
+	WORD $0x4e66cf16 // fmla v22.2d, v24.2d, v6.2d
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e67ce77 // fmla v23.2d, v19.2d, v7.2d
+	WORD $0x4e68cf38 // fmla v24.2d, v25.2d, v8.2d
+	VMOV V12.B16, V19.B16
+	WORD $0x4e69ce93 // fmla v19.2d, v20.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 784(R0), F11
+	VMOV V11.B16, V20.B16
+	VMOV V11.B16, V25.B16
+	WORD $0x4e65ceb4 // fmla v20.2d, v21.2d, v5.2d
+	WORD $0x4e66ced9 // fmla v25.2d, v22.2d, v6.2d
+	VMOV V11.B16, V21.B16
+	VMOV V11.B16, V22.B16
+	WORD $0x4e67cef5 // fmla v21.2d, v23.2d, v7.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	VMOV V11.B16, V23.B16
+	WORD $0x4e69ce77 // fmla v23.2d, v19.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 800(R0), F12
+	VMOV V12.B16, V19.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e65ce93 // fmla v19.2d, v20.2d, v5.2d
+	WORD $0x4e66cf38 // fmla v24.2d, v25.2d, v6.2d
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e67ceb4 // fmla v20.2d, v21.2d, v7.2d
+	WORD $0x4e68ced9 // fmla v25.2d, v22.2d, v8.2d
+	VMOV V12.B16, V21.B16
+	WORD $0x4e69cef5 // fmla v21.2d, v23.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	FMOVQ 816(R0), F11
+	VMOV V11.B16, V22.B16
+	VMOV V11.B16, V23.B16
+	WORD $0x4e65ce76 // fmla v22.2d, v19.2d, v5.2d
+	WORD $0x4e66cf17 // fmla v23.2d, v24.2d, v6.2d
+	VMOV V11.B16, V19.B16
+	VMOV V11.B16, V24.B16
+	WORD $0x4e67ce93 // fmla v19.2d, v20.2d, v7.2d
+	WORD $0x4e68cf38 // fmla v24.2d, v25.2d, v8.2d
+	VMOV V11.B16, V20.B16
+	WORD $0x4e69ceb4 // fmla v20.2d, v21.2d, v9.2d
+	WORD $0x4e6acd8b // fmla v11.2d, v12.2d, v10.2d
+	FMOVQ 816(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V25.B16
+	WORD $0x4e65ced5 // fmla v21.2d, v22.2d, v5.2d
+	WORD $0x4e66cef9 // fmla v25.2d, v23.2d, v6.2d
+	VMOV V12.B16, V5.B16
+	VMOV V12.B16, V6.B16
+	WORD $0x4e67ce65 // fmla v5.2d, v19.2d, v7.2d
+	WORD $0x4e68cf06 // fmla v6.2d, v24.2d, v8.2d
+	VMOV V12.B16, V7.B16
+	WORD $0x4e69ce87 // fmla v7.2d, v20.2d, v9.2d
+	WORD $0x4e6acd6c // fmla v12.2d, v11.2d, v10.2d
+	WORD $0x4f7455a8 // shl v8.2d, v13.2d, #52
+	WORD $0x4f7455c9 // shl v9.2d, v14.2d, #52
+	WORD $0x4f7455ea // shl v10.2d, v15.2d, #52
+	WORD $0x4f74560b // shl v11.2d, v16.2d, #52
+	WORD $0x4f74562d // shl v13.2d, v17.2d, #52
+	WORD $0x4f74564e // shl v14.2d, v18.2d, #52
+	WORD $0x6e68dea8 // fmul v8.2d, v21.2d, v8.2d
+	WORD $0x6e69df29 // fmul v9.2d, v25.2d, v9.2d
+	WORD $0x6e6adca5 // fmul v5.2d, v5.2d, v10.2d
+	WORD $0x6e6bdcc6 // fmul v6.2d, v6.2d, v11.2d
+	WORD $0x6e6ddce7 // fmul v7.2d, v7.2d, v13.2d
+	WORD $0x6e6edd8a // fmul v10.2d, v12.2d, v14.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
+	WORD $0x4e66d526 // fadd v6.2d, v9.2d, v6.2d
+	WORD $0x4e65d447 // fadd v7.2d, v2.2d, v5.2d
+	WORD $0x4e66d428 // fadd v8.2d, v1.2d, v6.2d
+	WORD $0x4ee7d442 // fsub v2.2d, v2.2d, v7.2d
+	WORD $0x4ee8d421 // fsub v1.2d, v1.2d, v8.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V1.B16
+	ADD $96, R4, R4
+	ADD $96, R2, R2
+	ADD $96, R3, R3
+	SUB $12, R1, R1
+	CMP $12, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	FMOVQ 832(R0), F7
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
+	FMOVQ 848(R0), F7
+	FMOVQ 608(R0), F8
+	VMOV V7.B16, V9.B16
+	VMOV V7.B16, V10.B16
+	WORD $0x4e68cca9 // fmla v9.2d, v5.2d, v8.2d
+	WORD $0x4e68ccca // fmla v10.2d, v6.2d, v8.2d
+	WORD $0x4ee7d528 // fsub v8.2d, v9.2d, v7.2d
+	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
+	FMOVQ 624(R0), F11
+	WORD $0x4eebcd05 // fmls v5.2d, v8.2d, v11.2d
+	WORD $0x4eebcce6 // fmls v6.2d, v7.2d, v11.2d
+	FMOVQ 640(R0), F11
+	WORD $0x4eebcd05 // fmls v5.2d, v8.2d, v11.2d
+	WORD $0x4eebcce6 // fmls v6.2d, v7.2d, v11.2d
+	FMOVQ 656(R0), F7
+	FMOVQ 672(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cceb // fmla v11.2d, v7.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 688(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 704(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 720(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 736(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 752(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 768(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 784(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 800(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 816(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	WORD $0x4f745525 // shl v5.2d, v9.2d, #52
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
+	WORD $0x6e66dd06 // fmul v6.2d, v8.2d, v6.2d
+	WORD $0x4e65d447 // fadd v7.2d, v2.2d, v5.2d
+	WORD $0x4e66d428 // fadd v8.2d, v1.2d, v6.2d
+	WORD $0x4ee7d442 // fsub v2.2d, v2.2d, v7.2d
+	WORD $0x4ee8d421 // fsub v1.2d, v1.2d, v8.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V1.B16
+	ADD $32, R4, R4
+	ADD $32, R2, R2
+	ADD $32, R3, R3
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE loop4
+
+skip3:
+	CMP $0, R1
+	BEQ skip5
+	AND $2, R1, R5
+	CMP $0, R5
+	BEQ skip6
+	FMOVQ 0(R4), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	FMOVQ 832(R0), F7
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
+	FMOVQ 848(R0), F7
+	FMOVQ 608(R0), F8
+	VMOV V7.B16, V9.B16
+	VMOV V7.B16, V10.B16
+	WORD $0x4e68cca9 // fmla v9.2d, v5.2d, v8.2d
+	WORD $0x4e68ccca // fmla v10.2d, v6.2d, v8.2d
+	WORD $0x4ee7d528 // fsub v8.2d, v9.2d, v7.2d
+	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
+	FMOVQ 624(R0), F11
+	WORD $0x4eebcd05 // fmls v5.2d, v8.2d, v11.2d
+	WORD $0x4eebcce6 // fmls v6.2d, v7.2d, v11.2d
+	FMOVQ 640(R0), F11
+	WORD $0x4eebcd05 // fmls v5.2d, v8.2d, v11.2d
+	WORD $0x4eebcce6 // fmls v6.2d, v7.2d, v11.2d
+	FMOVQ 656(R0), F7
+	FMOVQ 672(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cceb // fmla v11.2d, v7.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 688(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 704(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 720(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 736(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 752(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 768(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 784(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 800(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	FMOVQ 816(R0), F7
+	VMOV V7.B16, V12.B16
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V11.B16
+	WORD $0x4e65cd8b // fmla v11.2d, v12.2d, v5.2d
+	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
+	WORD $0x4f745525 // shl v5.2d, v9.2d, #52
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
+	WORD $0x6e66dd06 // fmul v6.2d, v8.2d, v6.2d
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FLDPQ 32(R0), (F8, F9)
+	WORD $0x6e671ca8 // bsl v8.16b, v5.16b, v7.16b
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	WORD $0x4e68d445 // fadd v5.2d, v2.2d, v8.2d
+	WORD $0x4e69d426 // fadd v6.2d, v1.2d, v9.2d
+	WORD $0x4ee5d442 // fsub v2.2d, v2.2d, v5.2d
+	WORD $0x4ee6d421 // fsub v1.2d, v1.2d, v6.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V1.B16
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+
+skip6:
+	AND $1, R1, R1
+	CMP $0, R1
+	BEQ skip7
+	FMOVD 0(R4), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x4ee0d4c0 // fsub v0.2d, v6.2d, v0.2d
+	FMOVQ 832(R0), F6
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x4e66f400 // fmax v0.2d, v0.2d, v6.2d
+	FMOVQ 848(R0), F6
+	FMOVQ 608(R0), F7
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	WORD $0x4e67cca8 // fmla v8.2d, v5.2d, v7.2d
+	WORD $0x4e67cc09 // fmla v9.2d, v0.2d, v7.2d
+	WORD $0x4ee6d507 // fsub v7.2d, v8.2d, v6.2d
+	WORD $0x4ee6d526 // fsub v6.2d, v9.2d, v6.2d
+	FMOVQ 624(R0), F10
+	WORD $0x4eeacce5 // fmls v5.2d, v7.2d, v10.2d
+	WORD $0x4eeaccc0 // fmls v0.2d, v6.2d, v10.2d
+	FMOVQ 640(R0), F10
+	WORD $0x4eeacce5 // fmls v5.2d, v7.2d, v10.2d
+	WORD $0x4eeaccc0 // fmls v0.2d, v6.2d, v10.2d
+	FMOVQ 656(R0), F6
+	FMOVQ 672(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65ccca // fmla v10.2d, v6.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 688(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 704(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65cd6a // fmla v10.2d, v11.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 720(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 736(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65cd6a // fmla v10.2d, v11.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 752(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 768(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65cd6a // fmla v10.2d, v11.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 784(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 800(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65cd6a // fmla v10.2d, v11.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	FMOVQ 816(R0), F6
+	VMOV V6.B16, V11.B16
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	FMOVQ 816(R0), F7
+	VMOV V7.B16, V10.B16
+	WORD $0x4e65cd6a // fmla v10.2d, v11.2d, v5.2d
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4f745500 // shl v0.2d, v8.2d, #52
+	WORD $0x4f745525 // shl v5.2d, v9.2d, #52
+	WORD $0x6e60dd40 // fmul v0.2d, v10.2d, v0.2d
+	WORD $0x6e65dce5 // fmul v5.2d, v7.2d, v5.2d
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e661c07 // bsl v7.16b, v0.16b, v6.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x4e67d440 // fadd v0.2d, v2.2d, v7.2d
+	WORD $0x4e68d425 // fadd v5.2d, v1.2d, v8.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	VMOV V0.B16, V2.B16
+	VMOV V5.B16, V1.B16
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+
+skip7:
+
+skip5:
+	WORD $0x4e64e480 // fcmeq v0.2d, v4.2d, v4.2d
+	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
+	FMOVQ 32(R0), F6
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e601c80 // bic v0.16b, v4.16b, v0.16b
+	WORD $0x4e651c63 // bic v3.16b, v3.16b, v5.16b
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, sum+32(FP)
+	RET
+
+// func mapSoftmaxSumF64(grid *Grid)
+TEXT ·mapSoftmaxSumF64By256(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $3, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $4, R7, R10
+	LSL $3, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $4, R7, R10
+	LSL $3, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $4, R7, R7
+	LSL $3, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $4, R7
+
+skip3:
+	CMP $16, R7
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4ee8d400 // fsub v0.2d, v0.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4eead442 // fsub v2.2d, v2.2d, v10.2d
+	WORD $0x4eebd463 // fsub v3.2d, v3.2d, v11.2d
+	WORD $0x4eecd484 // fsub v4.2d, v4.2d, v12.2d
+	WORD $0x4eedd4a5 // fsub v5.2d, v5.2d, v13.2d
+	WORD $0x4eeed4c6 // fsub v6.2d, v6.2d, v14.2d
+	WORD $0x4eefd4e7 // fsub v7.2d, v7.2d, v15.2d
+	FMOVQ 832(R0), F8
+	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 848(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69cc0a // fmla v10.2d, v0.2d, v9.2d
+	WORD $0x4e69cc2b // fmla v11.2d, v1.2d, v9.2d
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e69cc4c // fmla v12.2d, v2.2d, v9.2d
+	WORD $0x4e69cc6d // fmla v13.2d, v3.2d, v9.2d
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e69cc8e // fmla v14.2d, v4.2d, v9.2d
+	WORD $0x4e69ccaf // fmla v15.2d, v5.2d, v9.2d
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e69ccd0 // fmla v16.2d, v6.2d, v9.2d
+	WORD $0x4e69ccf1 // fmla v17.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d572 // fsub v18.2d, v11.2d, v8.2d
+	WORD $0x4ee8d593 // fsub v19.2d, v12.2d, v8.2d
+	WORD $0x4ee8d5b4 // fsub v20.2d, v13.2d, v8.2d
+	WORD $0x4ee8d5d5 // fsub v21.2d, v14.2d, v8.2d
+	WORD $0x4ee8d5f6 // fsub v22.2d, v15.2d, v8.2d
+	WORD $0x4ee8d617 // fsub v23.2d, v16.2d, v8.2d
+	WORD $0x4ee8d628 // fsub v8.2d, v17.2d, v8.2d
+	FMOVQ 624(R0), F24
+	WORD $0x4ef8cd20 // fmls v0.2d, v9.2d, v24.2d
+	WORD $0x4ef8ce41 // fmls v1.2d, v18.2d, v24.2d
+	WORD $0x4ef8ce62 // fmls v2.2d, v19.2d, v24.2d
+	WORD $0x4ef8ce83 // fmls v3.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea4 // fmls v4.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec5 // fmls v5.2d, v22.2d, v24.2d
+	WORD $0x4ef8cee6 // fmls v6.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd07 // fmls v7.2d, v8.2d, v24.2d
+	FMOVQ 640(R0), F24
+	WORD $0x4ef8cd20 // fmls v0.2d, v9.2d, v24.2d
+	WORD $0x4ef8ce41 // fmls v1.2d, v18.2d, v24.2d
+	WORD $0x4ef8ce62 // fmls v2.2d, v19.2d, v24.2d
+	WORD $0x4ef8ce83 // fmls v3.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea4 // fmls v4.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec5 // fmls v5.2d, v22.2d, v24.2d
+	WORD $0x4ef8cee6 // fmls v6.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd07 // fmls v7.2d, v8.2d, v24.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e60cd12 // fmla v18.2d, v8.2d, v0.2d
+	WORD $0x4e61cd13 // fmla v19.2d, v8.2d, v1.2d
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e62cd14 // fmla v20.2d, v8.2d, v2.2d
+	WORD $0x4e63cd15 // fmla v21.2d, v8.2d, v3.2d
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e64cd16 // fmla v22.2d, v8.2d, v4.2d
+	WORD $0x4e65cd17 // fmla v23.2d, v8.2d, v5.2d
+	VMOV V9.B16, V24.B16
+	WORD $0x4e66cd18 // fmla v24.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce59 // fmla v25.2d, v18.2d, v0.2d
+	WORD $0x4e61ce7a // fmla v26.2d, v19.2d, v1.2d
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e62ce92 // fmla v18.2d, v20.2d, v2.2d
+	WORD $0x4e63ceb3 // fmla v19.2d, v21.2d, v3.2d
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e64ced4 // fmla v20.2d, v22.2d, v4.2d
+	WORD $0x4e65cef5 // fmla v21.2d, v23.2d, v5.2d
+	VMOV V8.B16, V22.B16
+	WORD $0x4e66cf16 // fmla v22.2d, v24.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e60cf37 // fmla v23.2d, v25.2d, v0.2d
+	WORD $0x4e61cf58 // fmla v24.2d, v26.2d, v1.2d
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e62ce59 // fmla v25.2d, v18.2d, v2.2d
+	WORD $0x4e63ce7a // fmla v26.2d, v19.2d, v3.2d
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
+	WORD $0x4e65ceb3 // fmla v19.2d, v21.2d, v5.2d
+	VMOV V9.B16, V20.B16
+	WORD $0x4e66ced4 // fmla v20.2d, v22.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e60cef5 // fmla v21.2d, v23.2d, v0.2d
+	WORD $0x4e61cf16 // fmla v22.2d, v24.2d, v1.2d
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e62cf37 // fmla v23.2d, v25.2d, v2.2d
+	WORD $0x4e63cf58 // fmla v24.2d, v26.2d, v3.2d
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e64ce59 // fmla v25.2d, v18.2d, v4.2d
+	WORD $0x4e65ce7a // fmla v26.2d, v19.2d, v5.2d
+	VMOV V8.B16, V18.B16
+	WORD $0x4e66ce92 // fmla v18.2d, v20.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e60ceb3 // fmla v19.2d, v21.2d, v0.2d
+	WORD $0x4e61ced4 // fmla v20.2d, v22.2d, v1.2d
+	VMOV V9.B16, V21.B16
+	VMOV V9.B16, V22.B16
+	WORD $0x4e62cef5 // fmla v21.2d, v23.2d, v2.2d
+	WORD $0x4e63cf16 // fmla v22.2d, v24.2d, v3.2d
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e64cf37 // fmla v23.2d, v25.2d, v4.2d
+	WORD $0x4e65cf58 // fmla v24.2d, v26.2d, v5.2d
+	VMOV V9.B16, V25.B16
+	WORD $0x4e66ce59 // fmla v25.2d, v18.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce72 // fmla v18.2d, v19.2d, v0.2d
+	WORD $0x4e61ce9a // fmla v26.2d, v20.2d, v1.2d
+	VMOV V8.B16, V19.B16
+	VMOV V8.B16, V20.B16
+	WORD $0x4e62ceb3 // fmla v19.2d, v21.2d, v2.2d
+	WORD $0x4e63ced4 // fmla v20.2d, v22.2d, v3.2d
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e64cef5 // fmla v21.2d, v23.2d, v4.2d
+	WORD $0x4e65cf16 // fmla v22.2d, v24.2d, v5.2d
+	VMOV V8.B16, V23.B16
+	WORD $0x4e66cf37 // fmla v23.2d, v25.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V24.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e60ce58 // fmla v24.2d, v18.2d, v0.2d
+	WORD $0x4e61cf59 // fmla v25.2d, v26.2d, v1.2d
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e62ce72 // fmla v18.2d, v19.2d, v2.2d
+	WORD $0x4e63ce9a // fmla v26.2d, v20.2d, v3.2d
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
+	WORD $0x4e65ced4 // fmla v20.2d, v22.2d, v5.2d
+	VMOV V9.B16, V21.B16
+	WORD $0x4e66cef5 // fmla v21.2d, v23.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V22.B16
+	VMOV V8.B16, V23.B16
+	WORD $0x4e60cf16 // fmla v22.2d, v24.2d, v0.2d
+	WORD $0x4e61cf37 // fmla v23.2d, v25.2d, v1.2d
+	VMOV V8.B16, V24.B16
+	VMOV V8.B16, V25.B16
+	WORD $0x4e62ce58 // fmla v24.2d, v18.2d, v2.2d
+	WORD $0x4e63cf59 // fmla v25.2d, v26.2d, v3.2d
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e64ce72 // fmla v18.2d, v19.2d, v4.2d
+	WORD $0x4e65ce9a // fmla v26.2d, v20.2d, v5.2d
+	VMOV V8.B16, V19.B16
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e60ced4 // fmla v20.2d, v22.2d, v0.2d
+	WORD $0x4e61cef5 // fmla v21.2d, v23.2d, v1.2d
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e62cf16 // fmla v22.2d, v24.2d, v2.2d
+	WORD $0x4e63cf37 // fmla v23.2d, v25.2d, v3.2d
+	VMOV V9.B16, V24.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e64ce58 // fmla v24.2d, v18.2d, v4.2d
+	WORD $0x4e65cf59 // fmla v25.2d, v26.2d, v5.2d
+	VMOV V9.B16, V18.B16
+	WORD $0x4e66ce72 // fmla v18.2d, v19.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V19.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce93 // fmla v19.2d, v20.2d, v0.2d
+	WORD $0x4e61ceba // fmla v26.2d, v21.2d, v1.2d
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e62ced4 // fmla v20.2d, v22.2d, v2.2d
+	WORD $0x4e63cef5 // fmla v21.2d, v23.2d, v3.2d
+	VMOV V8.B16, V22.B16
+	VMOV V8.B16, V23.B16
+	WORD $0x4e64cf16 // fmla v22.2d, v24.2d, v4.2d
+	WORD $0x4e65cf37 // fmla v23.2d, v25.2d, v5.2d
+	VMOV V8.B16, V24.B16
+	WORD $0x4e66ce58 // fmla v24.2d, v18.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e60ce72 // fmla v18.2d, v19.2d, v0.2d
+	WORD $0x4e61cf59 // fmla v25.2d, v26.2d, v1.2d
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e62ce80 // fmla v0.2d, v20.2d, v2.2d
+	WORD $0x4e63cea1 // fmla v1.2d, v21.2d, v3.2d
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e64cec2 // fmla v2.2d, v22.2d, v4.2d
+	WORD $0x4e65cee3 // fmla v3.2d, v23.2d, v5.2d
+	VMOV V9.B16, V4.B16
+	WORD $0x4e66cf04 // fmla v4.2d, v24.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745545 // shl v5.2d, v10.2d, #52
+	WORD $0x4f745566 // shl v6.2d, v11.2d, #52
+	WORD $0x4f745587 // shl v7.2d, v12.2d, #52
+	WORD $0x4f7455a8 // shl v8.2d, v13.2d, #52
+	WORD $0x4f7455ca // shl v10.2d, v14.2d, #52
+	WORD $0x4f7455eb // shl v11.2d, v15.2d, #52
+	WORD $0x4f74560c // shl v12.2d, v16.2d, #52
+	WORD $0x4f74562d // shl v13.2d, v17.2d, #52
+	WORD $0x6e65de45 // fmul v5.2d, v18.2d, v5.2d
+	WORD $0x6e66df26 // fmul v6.2d, v25.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	WORD $0x6e6adc42 // fmul v2.2d, v2.2d, v10.2d
+	WORD $0x6e6bdc63 // fmul v3.2d, v3.2d, v11.2d
+	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
+	WORD $0x6e6ddd27 // fmul v7.2d, v9.2d, v13.2d
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	WORD $0x4e6dd463 // fadd v3.2d, v3.2d, v13.2d
+	WORD $0x4e6ed484 // fadd v4.2d, v4.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $128, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $128, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $16, R7, R7
+	CMP $16, R7
+	BGE loop5
+
+skip4:
+	CMP $4, R7
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FMOVQ 832(R0), F2
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	FMOVQ 848(R0), F2
+	FMOVQ 608(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e63cc04 // fmla v4.2d, v0.2d, v3.2d
+	WORD $0x4e63cc25 // fmla v5.2d, v1.2d, v3.2d
+	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
+	FMOVQ 624(R0), F6
+	WORD $0x4ee6cc60 // fmls v0.2d, v3.2d, v6.2d
+	WORD $0x4ee6cc41 // fmls v1.2d, v2.2d, v6.2d
+	FMOVQ 640(R0), F6
+	WORD $0x4ee6cc60 // fmls v0.2d, v3.2d, v6.2d
+	WORD $0x4ee6cc41 // fmls v1.2d, v2.2d, v6.2d
+	FMOVQ 656(R0), F2
+	FMOVQ 672(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 688(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 704(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 720(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 736(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 752(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 768(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 784(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 800(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 816(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 816(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	WORD $0x4f745480 // shl v0.2d, v4.2d, #52
+	WORD $0x4f7454a1 // shl v1.2d, v5.2d, #52
+	WORD $0x6e60dcc0 // fmul v0.2d, v6.2d, v0.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<3, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapSoftmaxFinishF64(grid *Grid)
+TEXT ·mapSoftmaxFinishF64By256(SB), NOSPLIT, $32-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R1), R2
+	AND $3, R2, R8
+
+seek2:
+	MOVD 8(R1), R7
+	MOVD 32(R1), R2
+	MUL R6, R2, R2
+	MOVD 24(R1), R3
+	ADD R3, R2, R2
+	MOVD 56(R1), R3
+	MUL R6, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R6, R4, R4
+	MOVD 72(R1), R5
+	ADD R5, R4, R4
+	MOVD 104(R1), R5
+	MUL R6, R5, R5
+	MOVD 96(R1), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R1), R2
+	SUB $4, R7, R10
+	LSL $3, R10, R10
+	AND R10, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $4, R7, R10
+	LSL $3, R10, R10
+	AND R10, R2, R2
+	ADD R2, R4, R4
+	MOVD 112(R1), R2
+	SUB $4, R7, R7
+	LSL $3, R7, R7
+	AND R7, R2, R2
+	ADD R2, R5, R5
+	MOVD R9, R2
+	MOVD $4, R7
+
+skip3:
+	CMP $16, R7
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4ee8d400 // fsub v0.2d, v0.2d, v8.2d
+	WORD $0x4ee9d421 // fsub v1.2d, v1.2d, v9.2d
+	WORD $0x4eead442 // fsub v2.2d, v2.2d, v10.2d
+	WORD $0x4eebd463 // fsub v3.2d, v3.2d, v11.2d
+	WORD $0x4eecd484 // fsub v4.2d, v4.2d, v12.2d
+	WORD $0x4eedd4a5 // fsub v5.2d, v5.2d, v13.2d
+	WORD $0x4eeed4c6 // fsub v6.2d, v6.2d, v14.2d
+	WORD $0x4eefd4e7 // fsub v7.2d, v7.2d, v15.2d
+	FMOVQ 576(R0), F8
+	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ 592(R0), F8
+	FMOVQ 608(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e69cc0a // fmla v10.2d, v0.2d, v9.2d
+	WORD $0x4e69cc2b // fmla v11.2d, v1.2d, v9.2d
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e69cc4c // fmla v12.2d, v2.2d, v9.2d
+	WORD $0x4e69cc6d // fmla v13.2d, v3.2d, v9.2d
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e69cc8e // fmla v14.2d, v4.2d, v9.2d
+	WORD $0x4e69ccaf // fmla v15.2d, v5.2d, v9.2d
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e69ccd0 // fmla v16.2d, v6.2d, v9.2d
+	WORD $0x4e69ccf1 // fmla v17.2d, v7.2d, v9.2d
+	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
+	WORD $0x4ee8d572 // fsub v18.2d, v11.2d, v8.2d
+	WORD $0x4ee8d593 // fsub v19.2d, v12.2d, v8.2d
+	WORD $0x4ee8d5b4 // fsub v20.2d, v13.2d, v8.2d
+	WORD $0x4ee8d5d5 // fsub v21.2d, v14.2d, v8.2d
+	WORD $0x4ee8d5f6 // fsub v22.2d, v15.2d, v8.2d
+	WORD $0x4ee8d617 // fsub v23.2d, v16.2d, v8.2d
+	WORD $0x4ee8d628 // fsub v8.2d, v17.2d, v8.2d
+	FMOVQ 624(R0), F24
+	WORD $0x4ef8cd20 // fmls v0.2d, v9.2d, v24.2d
+	WORD $0x4ef8ce41 // fmls v1.2d, v18.2d, v24.2d
+	WORD $0x4ef8ce62 // fmls v2.2d, v19.2d, v24.2d
+	WORD $0x4ef8ce83 // fmls v3.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea4 // fmls v4.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec5 // fmls v5.2d, v22.2d, v24.2d
+	WORD $0x4ef8cee6 // fmls v6.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd07 // fmls v7.2d, v8.2d, v24.2d
+	FMOVQ 640(R0), F24
+	WORD $0x4ef8cd20 // fmls v0.2d, v9.2d, v24.2d
+	WORD $0x4ef8ce41 // fmls v1.2d, v18.2d, v24.2d
+	WORD $0x4ef8ce62 // fmls v2.2d, v19.2d, v24.2d
+	WORD $0x4ef8ce83 // fmls v3.2d, v20.2d, v24.2d
+	WORD $0x4ef8cea4 // fmls v4.2d, v21.2d, v24.2d
+	WORD $0x4ef8cec5 // fmls v5.2d, v22.2d, v24.2d
+	WORD $0x4ef8cee6 // fmls v6.2d, v23.2d, v24.2d
+	WORD $0x4ef8cd07 // fmls v7.2d, v8.2d, v24.2d
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e60cd12 // fmla v18.2d, v8.2d, v0.2d
+	WORD $0x4e61cd13 // fmla v19.2d, v8.2d, v1.2d
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e62cd14 // fmla v20.2d, v8.2d, v2.2d
+	WORD $0x4e63cd15 // fmla v21.2d, v8.2d, v3.2d
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e64cd16 // fmla v22.2d, v8.2d, v4.2d
+	WORD $0x4e65cd17 // fmla v23.2d, v8.2d, v5.2d
+	VMOV V9.B16, V24.B16
+	WORD $0x4e66cd18 // fmla v24.2d, v8.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 688(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce59 // fmla v25.2d, v18.2d, v0.2d
+	WORD $0x4e61ce7a // fmla v26.2d, v19.2d, v1.2d
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e62ce92 // fmla v18.2d, v20.2d, v2.2d
+	WORD $0x4e63ceb3 // fmla v19.2d, v21.2d, v3.2d
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e64ced4 // fmla v20.2d, v22.2d, v4.2d
+	WORD $0x4e65cef5 // fmla v21.2d, v23.2d, v5.2d
+	VMOV V8.B16, V22.B16
+	WORD $0x4e66cf16 // fmla v22.2d, v24.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 704(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e60cf37 // fmla v23.2d, v25.2d, v0.2d
+	WORD $0x4e61cf58 // fmla v24.2d, v26.2d, v1.2d
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e62ce59 // fmla v25.2d, v18.2d, v2.2d
+	WORD $0x4e63ce7a // fmla v26.2d, v19.2d, v3.2d
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
+	WORD $0x4e65ceb3 // fmla v19.2d, v21.2d, v5.2d
+	VMOV V9.B16, V20.B16
+	WORD $0x4e66ced4 // fmla v20.2d, v22.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 720(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e60cef5 // fmla v21.2d, v23.2d, v0.2d
+	WORD $0x4e61cf16 // fmla v22.2d, v24.2d, v1.2d
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e62cf37 // fmla v23.2d, v25.2d, v2.2d
+	WORD $0x4e63cf58 // fmla v24.2d, v26.2d, v3.2d
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e64ce59 // fmla v25.2d, v18.2d, v4.2d
+	WORD $0x4e65ce7a // fmla v26.2d, v19.2d, v5.2d
+	VMOV V8.B16, V18.B16
+	WORD $0x4e66ce92 // fmla v18.2d, v20.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 736(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e60ceb3 // fmla v19.2d, v21.2d, v0.2d
+	WORD $0x4e61ced4 // fmla v20.2d, v22.2d, v1.2d
+	VMOV V9.B16, V21.B16
+	VMOV V9.B16, V22.B16
+	WORD $0x4e62cef5 // fmla v21.2d, v23.2d, v2.2d
+	WORD $0x4e63cf16 // fmla v22.2d, v24.2d, v3.2d
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e64cf37 // fmla v23.2d, v25.2d, v4.2d
+	WORD $0x4e65cf58 // fmla v24.2d, v26.2d, v5.2d
+	VMOV V9.B16, V25.B16
+	WORD $0x4e66ce59 // fmla v25.2d, v18.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 752(R0), F8
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce72 // fmla v18.2d, v19.2d, v0.2d
+	WORD $0x4e61ce9a // fmla v26.2d, v20.2d, v1.2d
+	VMOV V8.B16, V19.B16
+	VMOV V8.B16, V20.B16
+	WORD $0x4e62ceb3 // fmla v19.2d, v21.2d, v2.2d
+	WORD $0x4e63ced4 // fmla v20.2d, v22.2d, v3.2d
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e64cef5 // fmla v21.2d, v23.2d, v4.2d
+	WORD $0x4e65cf16 // fmla v22.2d, v24.2d, v5.2d
+	VMOV V8.B16, V23.B16
+	WORD $0x4e66cf37 // fmla v23.2d, v25.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 768(R0), F9
+	VMOV V9.B16, V24.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e60ce58 // fmla v24.2d, v18.2d, v0.2d
+	WORD $0x4e61cf59 // fmla v25.2d, v26.2d, v1.2d
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e62ce72 // fmla v18.2d, v19.2d, v2.2d
+	WORD $0x4e63ce9a // fmla v26.2d, v20.2d, v3.2d
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
+	WORD $0x4e65ced4 // fmla v20.2d, v22.2d, v5.2d
+	VMOV V9.B16, V21.B16
+	WORD $0x4e66cef5 // fmla v21.2d, v23.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 784(R0), F8
+	VMOV V8.B16, V22.B16
+	VMOV V8.B16, V23.B16
+	WORD $0x4e60cf16 // fmla v22.2d, v24.2d, v0.2d
+	WORD $0x4e61cf37 // fmla v23.2d, v25.2d, v1.2d
+	VMOV V8.B16, V24.B16
+	VMOV V8.B16, V25.B16
+	WORD $0x4e62ce58 // fmla v24.2d, v18.2d, v2.2d
+	WORD $0x4e63cf59 // fmla v25.2d, v26.2d, v3.2d
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e64ce72 // fmla v18.2d, v19.2d, v4.2d
+	WORD $0x4e65ce9a // fmla v26.2d, v20.2d, v5.2d
+	VMOV V8.B16, V19.B16
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 800(R0), F9
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e60ced4 // fmla v20.2d, v22.2d, v0.2d
+	WORD $0x4e61cef5 // fmla v21.2d, v23.2d, v1.2d
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e62cf16 // fmla v22.2d, v24.2d, v2.2d
+	WORD $0x4e63cf37 // fmla v23.2d, v25.2d, v3.2d
+	VMOV V9.B16, V24.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e64ce58 // fmla v24.2d, v18.2d, v4.2d
+	WORD $0x4e65cf59 // fmla v25.2d, v26.2d, v5.2d
+	VMOV V9.B16, V18.B16
+	WORD $0x4e66ce72 // fmla v18.2d, v19.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 816(R0), F8
+	VMOV V8.B16, V19.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e60ce93 // fmla v19.2d, v20.2d, v0.2d
+	WORD $0x4e61ceba // fmla v26.2d, v21.2d, v1.2d
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e62ced4 // fmla v20.2d, v22.2d, v2.2d
+	WORD $0x4e63cef5 // fmla v21.2d, v23.2d, v3.2d
+	VMOV V8.B16, V22.B16
+	VMOV V8.B16, V23.B16
+	WORD $0x4e64cf16 // fmla v22.2d, v24.2d, v4.2d
+	WORD $0x4e65cf37 // fmla v23.2d, v25.2d, v5.2d
+	VMOV V8.B16, V24.B16
+	WORD $0x4e66ce58 // fmla v24.2d, v18.2d, v6.2d
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	FMOVQ 816(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V25.B16
+	WORD $0x4e60ce72 // fmla v18.2d, v19.2d, v0.2d
+	WORD $0x4e61cf59 // fmla v25.2d, v26.2d, v1.2d
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e62ce80 // fmla v0.2d, v20.2d, v2.2d
+	WORD $0x4e63cea1 // fmla v1.2d, v21.2d, v3.2d
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e64cec2 // fmla v2.2d, v22.2d, v4.2d
+	WORD $0x4e65cee3 // fmla v3.2d, v23.2d, v5.2d
+	VMOV V9.B16, V4.B16
+	WORD $0x4e66cf04 // fmla v4.2d, v24.2d, v6.2d
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	WORD $0x4f745545 // shl v5.2d, v10.2d, #52
+	WORD $0x4f745566 // shl v6.2d, v11.2d, #52
+	WORD $0x4f745587 // shl v7.2d, v12.2d, #52
+	WORD $0x4f7455a8 // shl v8.2d, v13.2d, #52
+	WORD $0x4f7455ca // shl v10.2d, v14.2d, #52
+	WORD $0x4f7455eb // shl v11.2d, v15.2d, #52
+	WORD $0x4f74560c // shl v12.2d, v16.2d, #52
+	WORD $0x4f74562d // shl v13.2d, v17.2d, #52
+	WORD $0x6e65de45 // fmul v5.2d, v18.2d, v5.2d
+	WORD $0x6e66df26 // fmul v6.2d, v25.2d, v6.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	WORD $0x6e6adc42 // fmul v2.2d, v2.2d, v10.2d
+	WORD $0x6e6bdc63 // fmul v3.2d, v3.2d, v11.2d
+	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
+	WORD $0x6e6ddd27 // fmul v7.2d, v9.2d, v13.2d
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6e69dcc6 // fmul v6.2d, v6.2d, v9.2d
+	WORD $0x6e6adc00 // fmul v0.2d, v0.2d, v10.2d
+	WORD $0x6e6bdc21 // fmul v1.2d, v1.2d, v11.2d
+	WORD $0x6e6cdc42 // fmul v2.2d, v2.2d, v12.2d
+	WORD $0x6e6ddc63 // fmul v3.2d, v3.2d, v13.2d
+	WORD $0x6e6edc84 // fmul v4.2d, v4.2d, v14.2d
+	WORD $0x6e6fdce7 // fmul v7.2d, v7.2d, v15.2d
+	FMOVQ 1104(R0), F8
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	FSTPQ (F5, F6), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F7), 96(R2)
+	ADD $128, R2, R2
+	MOVD 64(R1), R10
+	AND $128, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $128, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $16, R7, R7
+	CMP $16, R7
+	BGE loop5
+
+skip4:
+	CMP $4, R7
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FMOVQ 576(R0), F2
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	FMOVQ 592(R0), F2
+	FMOVQ 608(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e63cc04 // fmla v4.2d, v0.2d, v3.2d
+	WORD $0x4e63cc25 // fmla v5.2d, v1.2d, v3.2d
+	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
+	FMOVQ 624(R0), F6
+	WORD $0x4ee6cc60 // fmls v0.2d, v3.2d, v6.2d
+	WORD $0x4ee6cc41 // fmls v1.2d, v2.2d, v6.2d
+	FMOVQ 640(R0), F6
+	WORD $0x4ee6cc60 // fmls v0.2d, v3.2d, v6.2d
+	WORD $0x4ee6cc41 // fmls v1.2d, v2.2d, v6.2d
+	FMOVQ 656(R0), F2
+	FMOVQ 672(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 688(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 704(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 720(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 736(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 752(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 768(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 784(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 800(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 816(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e60ccc7 // fmla v7.2d, v6.2d, v0.2d
+	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
+	FMOVQ 816(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	WORD $0x4f745480 // shl v0.2d, v4.2d, #52
+	WORD $0x4f7454a1 // shl v1.2d, v5.2d, #52
+	WORD $0x6e60dcc0 // fmul v0.2d, v6.2d, v0.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	FMOVQ 1104(R0), F2
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 88(R1), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 112(R1), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	MOVD $0, R8
+	B seek2
+
+skip8:
+	CMP $0, R7
+	BEQ skip9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<3, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip9:
+	ADD $1, R6, R6
+	MOVD 0(R1), R2
+	CMP R2, R6
+	BLT row1
+	RET
+
+// func mapLogSoftmaxFinishF64(grid *Grid)
+TEXT ·mapLogSoftmaxFinishF64(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R5
+	ADD $8, RSP, R8
+
+row1:
+	MOVD 8(R0), R1
+	AND $3, R1, R7
+
+seek2:
+	MOVD 8(R0), R6
+	MOVD 32(R0), R1
+	MUL R5, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R5, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R5, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 104(R0), R4
+	MUL R5, R4, R4
+	MOVD 96(R0), R9
+	ADD R9, R4, R4
+	CMP $0, R7
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $4, R6, R9
+	LSL $3, R9, R9
+	AND R9, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $4, R6, R9
+	LSL $3, R9, R9
+	AND R9, R1, R1
+	ADD R1, R3, R3
+	MOVD 112(R0), R1
+	SUB $4, R6, R6
+	LSL $3, R6, R6
+	AND R6, R1, R1
+	ADD R1, R4, R4
+	MOVD R8, R1
+	MOVD $4, R6
+
+skip3:
+	CMP $8, R6
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	FLDPQ 0(R4), (F4, F5)
+	FLDPQ 32(R4), (F6, F7)
+	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1, R1
+	MOVD 64(R0), R9
+	AND $64, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $64, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $64, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop5
+
+skip4:
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R9
+	AND $32, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R7
+	BEQ skip8
+	MOVD $0, R7
+	B seek2
+
+skip8:
+	CMP $0, R6
+	BEQ skip9
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<3, R1, R1
+	FSTPQ (F0, F1), -32(R1)
+
+skip9:
+	ADD $1, R5, R5
+	MOVD 0(R0), R1
+	CMP R1, R5
+	BLT row1
+	RET
+
 DATA constants<>+0(SB)/8, $0xff800000ff800000
 DATA constants<>+8(SB)/8, $0xff800000ff800000
 DATA constants<>+16(SB)/8, $0x0000000000000000
@@ -4227,10 +14956,82 @@ DATA constants<>+496(SB)/8, $0xbefffffdbefffffd
 DATA constants<>+504(SB)/8, $0xbefffffdbefffffd
 DATA constants<>+512(SB)/8, $0x7f8000007f800000
 DATA constants<>+520(SB)/8, $0x7f8000007f800000
-DATA constants<>+528(SB)/8, $0x0000000000000000
-DATA constants<>+536(SB)/8, $0x0000000000000000
-DATA constants<>+544(SB)/8, $0x0000000000000000
-DATA constants<>+552(SB)/8, $0x0000000000000000
-DATA constants<>+560(SB)/8, $0x0000000000000000
-DATA constants<>+568(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $576
+DATA constants<>+528(SB)/8, $0x2f8000002f800000
+DATA constants<>+536(SB)/8, $0x2f8000002f800000
+DATA constants<>+544(SB)/8, $0x00007fff00007fff
+DATA constants<>+552(SB)/8, $0x00007fff00007fff
+DATA constants<>+560(SB)/8, $0xfff0000000000000
+DATA constants<>+568(SB)/8, $0xfff0000000000000
+DATA constants<>+576(SB)/8, $0xc0878b9b9e2a1eff
+DATA constants<>+584(SB)/8, $0xc0878b9b9e2a1eff
+DATA constants<>+592(SB)/8, $0x433800000000043f
+DATA constants<>+600(SB)/8, $0x433800000000043f
+DATA constants<>+608(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+616(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+624(SB)/8, $0x3fe62e42fee00000
+DATA constants<>+632(SB)/8, $0x3fe62e42fee00000
+DATA constants<>+640(SB)/8, $0x3dea39ef35793c76
+DATA constants<>+648(SB)/8, $0x3dea39ef35793c76
+DATA constants<>+656(SB)/8, $0x3e5af740fdade468
+DATA constants<>+664(SB)/8, $0x3e5af740fdade468
+DATA constants<>+672(SB)/8, $0x3e928a2c64c71800
+DATA constants<>+680(SB)/8, $0x3e928a2c64c71800
+DATA constants<>+688(SB)/8, $0x3ec71ddeba9fe4c9
+DATA constants<>+696(SB)/8, $0x3ec71ddeba9fe4c9
+DATA constants<>+704(SB)/8, $0x3efa019a66a0b55f
+DATA constants<>+712(SB)/8, $0x3efa019a66a0b55f
+DATA constants<>+720(SB)/8, $0x3f2a01a01b51d145
+DATA constants<>+728(SB)/8, $0x3f2a01a01b51d145
+DATA constants<>+736(SB)/8, $0x3f56c16c17f41428
+DATA constants<>+744(SB)/8, $0x3f56c16c17f41428
+DATA constants<>+752(SB)/8, $0x3f8111111110e8f7
+DATA constants<>+760(SB)/8, $0x3f8111111110e8f7
+DATA constants<>+768(SB)/8, $0x3fa55555555520c9
+DATA constants<>+776(SB)/8, $0x3fa55555555520c9
+DATA constants<>+784(SB)/8, $0x3fc555555555555c
+DATA constants<>+792(SB)/8, $0x3fc555555555555c
+DATA constants<>+800(SB)/8, $0x3fe0000000000005
+DATA constants<>+808(SB)/8, $0x3fe0000000000005
+DATA constants<>+816(SB)/8, $0x3ff0000000000000
+DATA constants<>+824(SB)/8, $0x3ff0000000000000
+DATA constants<>+832(SB)/8, $0xc08628b76e3a7b61
+DATA constants<>+840(SB)/8, $0xc08628b76e3a7b61
+DATA constants<>+848(SB)/8, $0x43380000000003ff
+DATA constants<>+856(SB)/8, $0x43380000000003ff
+DATA constants<>+864(SB)/8, $0x0010000000000000
+DATA constants<>+872(SB)/8, $0x0010000000000000
+DATA constants<>+880(SB)/8, $0x4330000000000000
+DATA constants<>+888(SB)/8, $0x4330000000000000
+DATA constants<>+896(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+904(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+912(SB)/8, $0x4330000000000800
+DATA constants<>+920(SB)/8, $0x4330000000000800
+DATA constants<>+928(SB)/8, $0x404a000000000000
+DATA constants<>+936(SB)/8, $0x404a000000000000
+DATA constants<>+944(SB)/8, $0x4000000000000000
+DATA constants<>+952(SB)/8, $0x4000000000000000
+DATA constants<>+960(SB)/8, $0x3fc2f06130556ae8
+DATA constants<>+968(SB)/8, $0x3fc2f06130556ae8
+DATA constants<>+976(SB)/8, $0x3fc39a1aa1b26d45
+DATA constants<>+984(SB)/8, $0x3fc39a1aa1b26d45
+DATA constants<>+992(SB)/8, $0x3fc74663f84efc0b
+DATA constants<>+1000(SB)/8, $0x3fc74663f84efc0b
+DATA constants<>+1008(SB)/8, $0x3fcc71c52068c252
+DATA constants<>+1016(SB)/8, $0x3fcc71c52068c252
+DATA constants<>+1024(SB)/8, $0x3fd24924941f466a
+DATA constants<>+1032(SB)/8, $0x3fd24924941f466a
+DATA constants<>+1040(SB)/8, $0x3fd999999997fd80
+DATA constants<>+1048(SB)/8, $0x3fd999999997fd80
+DATA constants<>+1056(SB)/8, $0x3fe5555555555592
+DATA constants<>+1064(SB)/8, $0x3fe5555555555592
+DATA constants<>+1072(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1080(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1088(SB)/8, $0x7ff0000000000000
+DATA constants<>+1096(SB)/8, $0x7ff0000000000000
+DATA constants<>+1104(SB)/8, $0x3bf0000000000000
+DATA constants<>+1112(SB)/8, $0x3bf0000000000000
+DATA constants<>+1120(SB)/8, $0x0000000000000000
+DATA constants<>+1128(SB)/8, $0x0000000000000000
+DATA constants<>+1136(SB)/8, $0x0000000000000000
+DATA constants<>+1144(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1152

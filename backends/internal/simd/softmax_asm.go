@@ -11,16 +11,80 @@ package simd
 func PeakF32(x []float32) (peak float32)
 
 // ExpSumF32 sets dst, which may be x, to e^(x - peak) and returns its sum. No element
-// may be above peak. Results below 2^-126.5 are 0. ScaleF32 finishes a softmax.
+// may be above peak. Results below 2^-126.5 are 0.
 //
 //go:noescape
 func ExpSumF32(dst, x []float32, peak float32) (sum float32)
 
-// LiftedExpSumF32 is ExpSumF32 times a power of two, so that no result is lost that
-// would be subnormal once divided by the sum.
+// SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
+// start stride elements apart in both dst and x.
 //
 //go:noescape
-func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32)
+func SoftmaxColumnsF32(dst, x []float32, stride, rows int)
+
+// LogSoftmaxColumnsF32 is LogSoftmaxF32 down len(dst) columns of 1 to 256 rows, which
+// start stride elements apart in both dst and x.
+//
+//go:noescape
+func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int)
+
+// SoftmaxF16 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (isa ISA) SoftmaxF16(dst, x []uint16, n int) {
+	if onAMD64 && isa.runs(&formSoftmaxF16) {
+		softmaxF16By512(dst, x, n)
+	} else {
+		softmaxF16By256(dst, x, n)
+	}
+}
+
+//go:noescape
+func softmaxF16By256(dst, x []uint16, n int)
+
+//go:noescape
+func softmaxF16By512(dst, x []uint16, n int)
+
+var formSoftmaxF16 form
+
+// LogSoftmaxF16 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+//
+//go:noescape
+func LogSoftmaxF16(dst, x []uint16, n int)
+
+// ExpTotalF16 returns the sum of e^(x - peak). No element may be above peak.
+//
+//go:noescape
+func ExpTotalF16(x []uint16, peak *uint16) (sum float64)
+
+// SoftmaxBF16 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (isa ISA) SoftmaxBF16(dst, x []uint16, n int) {
+	if onAMD64 && isa.runs(&formSoftmaxBF16) {
+		softmaxBF16By512(dst, x, n)
+	} else {
+		softmaxBF16By256(dst, x, n)
+	}
+}
+
+//go:noescape
+func softmaxBF16By256(dst, x []uint16, n int)
+
+//go:noescape
+func softmaxBF16By512(dst, x []uint16, n int)
+
+var formSoftmaxBF16 form
+
+// LogSoftmaxBF16 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+//
+//go:noescape
+func LogSoftmaxBF16(dst, x []uint16, n int)
+
+// ExpTotalBF16 returns the sum of e^(x - peak). No element may be above peak.
+//
+//go:noescape
+func ExpTotalBF16(x []uint16, peak *uint16) (sum float64)
 
 // SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
 // dst may be x.
@@ -40,27 +104,100 @@ func softmaxF32By512(dst, x []float32, n int)
 
 var formSoftmaxF32 form
 
-// SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
-// start stride elements apart in both dst and x.
-//
-//go:noescape
-func SoftmaxColumnsF32(dst, x []float32, stride, rows int)
-
-// LogSoftmaxColumnsF32 is LogSoftmaxF32 down len(dst) columns of 1 to 256 rows, which
-// start stride elements apart in both dst and x.
-//
-//go:noescape
-func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int)
-
 // LogSoftmaxF32 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
 // dst may be x.
 //
 //go:noescape
 func LogSoftmaxF32(dst, x []float32, n int)
 
+// ExpTotalF32 returns the sum of e^(x - peak). No element may be above peak.
+//
+//go:noescape
+func ExpTotalF32(x []float32, peak *float32) (sum float64)
+
+// SoftmaxF64 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (isa ISA) SoftmaxF64(dst, x []float64, n int) {
+	if onAMD64 && isa.runs(&formSoftmaxF64) {
+		softmaxF64By512(dst, x, n)
+	} else {
+		softmaxF64By256(dst, x, n)
+	}
+}
+
+//go:noescape
+func softmaxF64By256(dst, x []float64, n int)
+
+//go:noescape
+func softmaxF64By512(dst, x []float64, n int)
+
+var formSoftmaxF64 form
+
+// LogSoftmaxF64 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+//
+//go:noescape
+func LogSoftmaxF64(dst, x []float64, n int)
+
+// ExpTotalF64 returns the sum of e^(x - peak). No element may be above peak.
+//
+//go:noescape
+func ExpTotalF64(x []float64, peak *float64) (sum float64)
+func mapSoftmaxSumF16(grid *Grid)
+func mapSoftmaxFinishF16(grid *Grid)
+func mapLogSoftmaxFinishF16(grid *Grid)
+func mapSoftmaxSumBF16(grid *Grid)
+func mapSoftmaxFinishBF16(grid *Grid)
+func mapLogSoftmaxFinishBF16(grid *Grid)
+func mapSoftmaxSumF32By256(grid *Grid)
+func mapSoftmaxSumF32By512(grid *Grid)
+func mapSoftmaxFinishF32By256(grid *Grid)
+func mapSoftmaxFinishF32By512(grid *Grid)
+func mapLogSoftmaxFinishF32(grid *Grid)
+func mapSoftmaxSumF64By256(grid *Grid)
+func mapSoftmaxSumF64By512(grid *Grid)
+func mapSoftmaxFinishF64By256(grid *Grid)
+func mapSoftmaxFinishF64By512(grid *Grid)
+func mapLogSoftmaxFinishF64(grid *Grid)
+
 func init() {
+	list("softmax_sum", "float16", []int{4, 2, 2, 4}, 8, mapSoftmaxSumF16)
+	list("softmax_finish", "float16", []int{2, 2, 2, 4}, 8, mapSoftmaxFinishF16)
+	list("log_softmax_finish", "float16", []int{2, 2, 2, 4}, 8, mapLogSoftmaxFinishF16)
+	list("softmax_sum", "bfloat16", []int{4, 2, 2, 4}, 8, mapSoftmaxSumBF16)
+	list("softmax_finish", "bfloat16", []int{2, 2, 2, 4}, 8, mapSoftmaxFinishBF16)
+	list("log_softmax_finish", "bfloat16", []int{2, 2, 2, 4}, 8, mapLogSoftmaxFinishBF16)
+	if m := list("softmax_sum", "float32", []int{4, 4, 4, 4}, 8, mapSoftmaxSumF32By256); onAMD64 {
+		m.widen(mapSoftmaxSumF32By512)
+	}
+	if m := list("softmax_finish", "float32", []int{4, 4, 4, 4}, 8, mapSoftmaxFinishF32By256); onAMD64 {
+		m.widen(mapSoftmaxFinishF32By512)
+	}
+	list("log_softmax_finish", "float32", []int{4, 4, 4, 4}, 8, mapLogSoftmaxFinishF32)
+	if m := list("softmax_sum", "float64", []int{8, 8, 8, 8}, 4, mapSoftmaxSumF64By256); onAMD64 {
+		m.widen(mapSoftmaxSumF64By512)
+	}
+	if m := list("softmax_finish", "float64", []int{8, 8, 8, 8}, 4, mapSoftmaxFinishF64By256); onAMD64 {
+		m.widen(mapSoftmaxFinishF64By512)
+	}
+	list("log_softmax_finish", "float64", []int{8, 8, 8, 8}, 4, mapLogSoftmaxFinishF64)
+}
+
+func init() {
+	formSoftmaxF16.register("SoftmaxF16", func(isa ISA, t *trial) {
+		isa.SoftmaxF16(filled[uint16](t, 511), filled[uint16](t, 511), 511)
+		isa.SoftmaxF16(filled[uint16](t, 21), filled[uint16](t, 511), 7)
+	})
+	formSoftmaxBF16.register("SoftmaxBF16", func(isa ISA, t *trial) {
+		isa.SoftmaxBF16(filled[uint16](t, 511), filled[uint16](t, 511), 511)
+		isa.SoftmaxBF16(filled[uint16](t, 21), filled[uint16](t, 511), 7)
+	})
 	formSoftmaxF32.register("SoftmaxF32", func(isa ISA, t *trial) {
 		isa.SoftmaxF32(filled[float32](t, 511), filled[float32](t, 511), 511)
 		isa.SoftmaxF32(filled[float32](t, 21), filled[float32](t, 511), 7)
+	})
+	formSoftmaxF64.register("SoftmaxF64", func(isa ISA, t *trial) {
+		isa.SoftmaxF64(filled[float64](t, 511), filled[float64](t, 511), 511)
+		isa.SoftmaxF64(filled[float64](t, 21), filled[float64](t, 511), 7)
 	})
 }

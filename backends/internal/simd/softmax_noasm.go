@@ -9,20 +9,10 @@ package simd
 func PeakF32(x []float32) (peak float32) { panic("no vector kernels on this architecture") }
 
 // ExpSumF32 sets dst, which may be x, to e^(x - peak) and returns its sum. No element
-// may be above peak. Results below 2^-126.5 are 0. ScaleF32 finishes a softmax.
+// may be above peak. Results below 2^-126.5 are 0.
 func ExpSumF32(dst, x []float32, peak float32) (sum float32) {
 	panic("no vector kernels on this architecture")
 }
-
-// LiftedExpSumF32 is ExpSumF32 times a power of two, so that no result is lost that
-// would be subnormal once divided by the sum.
-func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32) {
-	panic("no vector kernels on this architecture")
-}
-
-// SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
-// dst may be x.
-func (ISA) SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
 
 // SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
 // start stride elements apart in both dst and x.
@@ -36,6 +26,54 @@ func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int) {
 	panic("no vector kernels on this architecture")
 }
 
+// SoftmaxF16 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (ISA) SoftmaxF16(dst, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// LogSoftmaxF16 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func LogSoftmaxF16(dst, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// ExpTotalF16 returns the sum of e^(x - peak). No element may be above peak.
+func ExpTotalF16(x []uint16, peak *uint16) (sum float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// SoftmaxBF16 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (ISA) SoftmaxBF16(dst, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// LogSoftmaxBF16 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func LogSoftmaxBF16(dst, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// ExpTotalBF16 returns the sum of e^(x - peak). No element may be above peak.
+func ExpTotalBF16(x []uint16, peak *uint16) (sum float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (ISA) SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
+
 // LogSoftmaxF32 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
 // dst may be x.
 func LogSoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
+
+// ExpTotalF32 returns the sum of e^(x - peak). No element may be above peak.
+func ExpTotalF32(x []float32, peak *float32) (sum float64) {
+	panic("no vector kernels on this architecture")
+}
+
+// SoftmaxF64 sets dst to the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func (ISA) SoftmaxF64(dst, x []float64, n int) { panic("no vector kernels on this architecture") }
+
+// LogSoftmaxF64 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
+// dst may be x.
+func LogSoftmaxF64(dst, x []float64, n int) { panic("no vector kernels on this architecture") }
+
+// ExpTotalF64 returns the sum of e^(x - peak). No element may be above peak.
+func ExpTotalF64(x []float64, peak *float64) (sum float64) {
+	panic("no vector kernels on this architecture")
+}

@@ -376,6 +376,7 @@ loop3:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
@@ -384,7 +385,6 @@ loop3:
 	ADDQ    $+128, R9
 	ADDQ    $+128, R10
 	ADDQ    $+128, R11
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop3
@@ -410,6 +410,7 @@ loop5:
 	VADDPS  Y2, Y1, Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
@@ -418,7 +419,6 @@ loop5:
 	ADDQ    $+32, R9
 	ADDQ    $+32, R10
 	ADDQ    $+32, R11
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop5
@@ -446,6 +446,7 @@ skip4:
 	VADDPS  Y2, Y1, Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
@@ -454,7 +455,6 @@ skip4:
 	ADDQ    $+16, R9
 	ADDQ    $+16, R10
 	ADDQ    $+16, R11
-	ADDQ    $+16, AX
 
 skip7:
 	MOVQ   DX, R12
@@ -477,6 +477,7 @@ skip7:
 	VADDPS Y2, Y1, Y1
 	VADDPS Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
@@ -485,7 +486,6 @@ skip7:
 	ADDQ   $+8, R9
 	ADDQ   $+8, R10
 	ADDQ   $+8, R11
-	ADDQ   $+8, AX
 
 skip8:
 	ANDQ   $+1, DX
@@ -507,6 +507,7 @@ skip8:
 	VADDPS Y2, Y1, Y1
 	VADDPS Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
@@ -515,7 +516,6 @@ skip8:
 	ADDQ   $+4, R9
 	ADDQ   $+4, R10
 	ADDQ   $+4, R11
-	ADDQ   $+4, AX
 
 skip9:
 skip6:
@@ -570,11 +570,11 @@ loop12:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
 	ADDQ    $+128, DI
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop12
@@ -592,11 +592,11 @@ loop14:
 	VADDPS  Y2, Y1, Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
 	ADDQ    $+32, DI
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop14
@@ -616,11 +616,11 @@ skip13:
 	VADDPS  Y2, Y1, Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 	ADDQ    $+16, DI
-	ADDQ    $+16, AX
 
 skip16:
 	MOVQ   DX, R8
@@ -635,11 +635,11 @@ skip16:
 	VADDPS Y2, Y1, Y1
 	VADDPS Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 	ADDQ   $+8, DI
-	ADDQ   $+8, AX
 
 skip17:
 	ANDQ   $+1, DX
@@ -653,11 +653,11 @@ skip17:
 	VADDPS Y2, Y1, Y1
 	VADDPS Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
 	ADDQ   $+4, DI
-	ADDQ   $+4, AX
 
 skip18:
 skip15:
@@ -692,9 +692,9 @@ loop21:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop21
@@ -708,9 +708,9 @@ loop23:
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop23
@@ -726,9 +726,9 @@ skip22:
 	VMOVUPS (BX), X1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
-	ADDQ    $+16, AX
 
 skip25:
 	MOVQ   DX, SI
@@ -739,9 +739,9 @@ skip25:
 	VMOVSD (BX), X1
 	VADDPS Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
-	ADDQ   $+8, AX
 
 skip26:
 	ANDQ   $+1, DX
@@ -751,9 +751,9 @@ skip26:
 	VMOVSS (BX), X1
 	VADDPS Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
-	ADDQ   $+4, AX
 
 skip27:
 skip24:
@@ -1553,6 +1553,7 @@ loop3:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
@@ -1561,7 +1562,6 @@ loop3:
 	ADDQ    $+128, R9
 	ADDQ    $+128, R10
 	ADDQ    $+128, R11
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop3
@@ -1587,6 +1587,7 @@ loop5:
 	VADDPD  Y2, Y1, Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
@@ -1595,7 +1596,6 @@ loop5:
 	ADDQ    $+32, R9
 	ADDQ    $+32, R10
 	ADDQ    $+32, R11
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop5
@@ -1623,6 +1623,7 @@ skip4:
 	VADDPD  Y2, Y1, Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
@@ -1631,7 +1632,6 @@ skip4:
 	ADDQ    $+16, R9
 	ADDQ    $+16, R10
 	ADDQ    $+16, R11
-	ADDQ    $+16, AX
 
 skip7:
 	ANDQ   $+1, DX
@@ -1653,6 +1653,7 @@ skip7:
 	VADDPD Y2, Y1, Y1
 	VADDPD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
@@ -1661,7 +1662,6 @@ skip7:
 	ADDQ   $+8, R9
 	ADDQ   $+8, R10
 	ADDQ   $+8, R11
-	ADDQ   $+8, AX
 
 skip8:
 skip6:
@@ -1716,11 +1716,11 @@ loop11:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
 	ADDQ    $+128, DI
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop11
@@ -1738,11 +1738,11 @@ loop13:
 	VADDPD  Y2, Y1, Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
 	ADDQ    $+32, DI
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop13
@@ -1762,11 +1762,11 @@ skip12:
 	VADDPD  Y2, Y1, Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 	ADDQ    $+16, DI
-	ADDQ    $+16, AX
 
 skip15:
 	ANDQ   $+1, DX
@@ -1780,11 +1780,11 @@ skip15:
 	VADDPD Y2, Y1, Y1
 	VADDPD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 	ADDQ   $+8, DI
-	ADDQ   $+8, AX
 
 skip16:
 skip14:
@@ -1819,9 +1819,9 @@ loop19:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop19
@@ -1835,9 +1835,9 @@ loop21:
 	VMOVUPS (BX), Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop21
@@ -1853,9 +1853,9 @@ skip20:
 	VMOVUPS (BX), X1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
-	ADDQ    $+16, AX
 
 skip23:
 	ANDQ   $+1, DX
@@ -1865,9 +1865,9 @@ skip23:
 	VMOVSD (BX), X1
 	VADDPD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
-	ADDQ   $+8, AX
 
 skip24:
 skip22:
@@ -2495,6 +2495,7 @@ loop3:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
@@ -2503,7 +2504,6 @@ loop3:
 	ADDQ    $+128, R9
 	ADDQ    $+128, R10
 	ADDQ    $+128, R11
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop3
@@ -2529,6 +2529,7 @@ loop5:
 	VPADDD  Y2, Y1, Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
@@ -2537,7 +2538,6 @@ loop5:
 	ADDQ    $+32, R9
 	ADDQ    $+32, R10
 	ADDQ    $+32, R11
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop5
@@ -2565,6 +2565,7 @@ skip4:
 	VPADDD  Y2, Y1, Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
@@ -2573,7 +2574,6 @@ skip4:
 	ADDQ    $+16, R9
 	ADDQ    $+16, R10
 	ADDQ    $+16, R11
-	ADDQ    $+16, AX
 
 skip7:
 	MOVQ   DX, R12
@@ -2596,6 +2596,7 @@ skip7:
 	VPADDD Y2, Y1, Y1
 	VPADDD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
@@ -2604,7 +2605,6 @@ skip7:
 	ADDQ   $+8, R9
 	ADDQ   $+8, R10
 	ADDQ   $+8, R11
-	ADDQ   $+8, AX
 
 skip8:
 	ANDQ   $+1, DX
@@ -2626,6 +2626,7 @@ skip8:
 	VPADDD Y2, Y1, Y1
 	VPADDD Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
@@ -2634,7 +2635,6 @@ skip8:
 	ADDQ   $+4, R9
 	ADDQ   $+4, R10
 	ADDQ   $+4, R11
-	ADDQ   $+4, AX
 
 skip9:
 skip6:
@@ -2689,11 +2689,11 @@ loop12:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
 	ADDQ    $+128, DI
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop12
@@ -2711,11 +2711,11 @@ loop14:
 	VPADDD  Y2, Y1, Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
 	ADDQ    $+32, DI
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop14
@@ -2735,11 +2735,11 @@ skip13:
 	VPADDD  Y2, Y1, Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 	ADDQ    $+16, DI
-	ADDQ    $+16, AX
 
 skip16:
 	MOVQ   DX, R8
@@ -2754,11 +2754,11 @@ skip16:
 	VPADDD Y2, Y1, Y1
 	VPADDD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 	ADDQ   $+8, DI
-	ADDQ   $+8, AX
 
 skip17:
 	ANDQ   $+1, DX
@@ -2772,11 +2772,11 @@ skip17:
 	VPADDD Y2, Y1, Y1
 	VPADDD Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
 	ADDQ   $+4, DI
-	ADDQ   $+4, AX
 
 skip18:
 skip15:
@@ -2811,9 +2811,9 @@ loop21:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
-	ADDQ    $+128, AX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
 	JGE     loop21
@@ -2827,9 +2827,9 @@ loop23:
 	VMOVUPS (BX), Y1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
-	ADDQ    $+32, AX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
 	JGE     loop23
@@ -2845,9 +2845,9 @@ skip22:
 	VMOVUPS (BX), X1
 	VPADDD  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
-	ADDQ    $+16, AX
 
 skip25:
 	MOVQ   DX, SI
@@ -2858,9 +2858,9 @@ skip25:
 	VMOVSD (BX), X1
 	VPADDD Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
-	ADDQ   $+8, AX
 
 skip26:
 	ANDQ   $+1, DX
@@ -2870,9 +2870,9 @@ skip26:
 	VMOVSS (BX), X1
 	VPADDD Y1, Y0, Y0
 	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
 	ADDQ   $+4, CX
 	ADDQ   $+4, BX
-	ADDQ   $+4, AX
 
 skip27:
 skip24:
@@ -3672,6 +3672,7 @@ loop3:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
@@ -3680,7 +3681,6 @@ loop3:
 	ADDQ    $+128, R9
 	ADDQ    $+128, R10
 	ADDQ    $+128, R11
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop3
@@ -3706,6 +3706,7 @@ loop5:
 	VPADDQ  Y2, Y1, Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
@@ -3714,7 +3715,6 @@ loop5:
 	ADDQ    $+32, R9
 	ADDQ    $+32, R10
 	ADDQ    $+32, R11
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop5
@@ -3742,6 +3742,7 @@ skip4:
 	VPADDQ  Y2, Y1, Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
@@ -3750,7 +3751,6 @@ skip4:
 	ADDQ    $+16, R9
 	ADDQ    $+16, R10
 	ADDQ    $+16, R11
-	ADDQ    $+16, AX
 
 skip7:
 	ANDQ   $+1, DX
@@ -3772,6 +3772,7 @@ skip7:
 	VPADDQ Y2, Y1, Y1
 	VPADDQ Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
@@ -3780,7 +3781,6 @@ skip7:
 	ADDQ   $+8, R9
 	ADDQ   $+8, R10
 	ADDQ   $+8, R11
-	ADDQ   $+8, AX
 
 skip8:
 skip6:
@@ -3835,11 +3835,11 @@ loop11:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
 	ADDQ    $+128, SI
 	ADDQ    $+128, DI
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop11
@@ -3857,11 +3857,11 @@ loop13:
 	VPADDQ  Y2, Y1, Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
 	ADDQ    $+32, SI
 	ADDQ    $+32, DI
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop13
@@ -3881,11 +3881,11 @@ skip12:
 	VPADDQ  Y2, Y1, Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 	ADDQ    $+16, DI
-	ADDQ    $+16, AX
 
 skip15:
 	ANDQ   $+1, DX
@@ -3899,11 +3899,11 @@ skip15:
 	VPADDQ Y2, Y1, Y1
 	VPADDQ Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 	ADDQ   $+8, DI
-	ADDQ   $+8, AX
 
 skip16:
 skip14:
@@ -3938,9 +3938,9 @@ loop19:
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
 	ADDQ    $+128, CX
 	ADDQ    $+128, BX
-	ADDQ    $+128, AX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
 	JGE     loop19
@@ -3954,9 +3954,9 @@ loop21:
 	VMOVUPS (BX), Y1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
 	ADDQ    $+32, CX
 	ADDQ    $+32, BX
-	ADDQ    $+32, AX
 	SUBQ    $+4, DX
 	CMPQ    DX, $+4
 	JGE     loop21
@@ -3972,9 +3972,9 @@ skip20:
 	VMOVUPS (BX), X1
 	VPADDQ  Y1, Y0, Y0
 	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 	ADDQ    $+16, BX
-	ADDQ    $+16, AX
 
 skip23:
 	ANDQ   $+1, DX
@@ -3984,9 +3984,9 @@ skip23:
 	VMOVSD (BX), X1
 	VPADDQ Y1, Y0, Y0
 	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
 	ADDQ   $+8, CX
 	ADDQ   $+8, BX
-	ADDQ   $+8, AX
 
 skip24:
 skip22:
@@ -4237,6 +4237,2083 @@ loop11:
 
 skip10:
 skip7:
+	VZEROUPPER
+	RET
+
+// func SumRowsF16(dst []float32, x []uint16, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·SumRowsF16(SB), NOSPLIT, $512-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), CX
+	MOVQ    n+48(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	MOVQ    DX, SI
+	SHLQ    $0x01, SI
+	MOVQ    DX, DI
+	SHRQ    $0x03, DI
+	MOVQ    DX, R8
+	ANDQ    $+7, R8
+	LEAQ    constants<>+0(SB), R9
+	VMOVUPS (R9)(R8*4), Y0
+	CMPQ    DI, $+0
+	JNE     skip1
+	CMPQ    BX, $+1
+	JLT     skip2
+
+loop3:
+	ADDQ       SI, CX
+	VMOVUPS    -16(CX), X1
+	VCVTPH2PS  X1, Y1
+	VANDPS     Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVSS     X1, (AX)
+	ADDQ       $+4, AX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop3
+
+skip2:
+skip1:
+	LEAQ (SP), R8
+	SHRQ $0x08, DX
+	CMPQ BX, $+1
+	JLT  skip4
+
+loop5:
+	MOVQ      CX, R9
+	ADDQ      SI, R9
+	VMOVUPS   -16(R9), X1
+	VCVTPH2PS X1, Y1
+	VANDPS    Y0, Y1, Y1
+	MOVQ      DI, R10
+	SHLQ      $0x04, R10
+	MOVQ      CX, R11
+	ADDQ      R10, R11
+	MOVQ      $+0, R10
+	CMPQ      R10, DX
+	JGE       skip6
+
+loop7:
+	VMOVUPS   (CX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(CX), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   48(CX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   80(CX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   112(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   128(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   144(CX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   160(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   176(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   192(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   208(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   224(CX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   240(CX), X6
+	VCVTPH2PS X6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   256(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   272(CX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   288(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   304(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   320(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   336(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   352(CX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   368(CX), X6
+	VCVTPH2PS X6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   384(CX), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   400(CX), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   416(CX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   432(CX), X6
+	VCVTPH2PS X6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   448(CX), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   464(CX), X6
+	VCVTPH2PS X6, Y6
+	VADDPS    Y6, Y5, Y5
+	VMOVUPS   480(CX), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   496(CX), X7
+	VCVTPH2PS X7, Y7
+	VADDPS    Y7, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	MOVQ      R8, R12
+	MOVQ      R10, R13
+
+loop9:
+	MOVQ    R13, R14
+	ANDQ    $+1, R14
+	CMPQ    R14, $+0
+	JEQ     stop8
+	VMOVUPS (R12), Y3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    $+32, R12
+	SHRQ    $0x01, R13
+	CMPQ    R13, $+0
+	JNE     loop9
+
+stop8:
+	VMOVUPS Y2, (R12)
+	ADDQ    $+512, CX
+	ADDQ    $+1, R10
+	CMPQ    R10, DX
+	JLT     loop7
+
+skip6:
+	MOVQ      DI, CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       skip10
+	SUBQ      $+16, R11
+	VMOVUPS   (R11), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip10:
+	MOVQ      DI, CX
+	ANDQ      $+2, CX
+	CMPQ      CX, $+0
+	JEQ       skip11
+	SUBQ      $+32, R11
+	VMOVUPS   (R11), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip11:
+	MOVQ      DI, CX
+	ANDQ      $+4, CX
+	CMPQ      CX, $+0
+	JEQ       skip12
+	SUBQ      $+64, R11
+	VMOVUPS   (R11), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   48(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip12:
+	MOVQ      DI, CX
+	ANDQ      $+8, CX
+	CMPQ      CX, $+0
+	JEQ       skip13
+	SUBQ      $+128, R11
+	VMOVUPS   (R11), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   48(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   80(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(R11), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   112(R11), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip13:
+	MOVQ      DI, CX
+	ANDQ      $+16, CX
+	CMPQ      CX, $+0
+	JEQ       skip14
+	SUBQ      $+256, R11
+	VMOVUPS   (R11), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   16(R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   48(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   80(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(R11), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   112(R11), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   128(R11), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   144(R11), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   160(R11), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   176(R11), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   192(R11), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   208(R11), X5
+	VCVTPH2PS X5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   224(R11), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   240(R11), X6
+	VCVTPH2PS X6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip14:
+	MOVQ R8, CX
+	MOVQ DX, R10
+	CMPQ R10, $+0
+	JEQ  skip15
+
+loop16:
+	MOVQ    R10, R11
+	ANDQ    $+1, R11
+	CMPQ    R11, $+0
+	JEQ     skip17
+	VMOVUPS (CX), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip17:
+	ADDQ $+32, CX
+	SHRQ $0x01, R10
+	CMPQ R10, $+0
+	JNE  loop16
+
+skip15:
+	VPERM2F128 $0x21, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVSS     X1, (AX)
+	ADDQ       $+4, AX
+	MOVQ       R9, CX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func SumColumnsF16(dst []float32, x []uint16, stride int, rows int)
+// Requires: AVX, F16C
+TEXT ·SumColumnsF16(SB), NOSPLIT, $0-64
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+8
+	JNE  skip1
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ DI, R8
+	ADDQ DX, R8
+	MOVQ R8, R9
+	ADDQ DX, R9
+	MOVQ R9, R10
+	ADDQ DX, R10
+	MOVQ R10, R11
+	ADDQ DX, R11
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip2
+
+loop3:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   16(CX), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   32(CX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   48(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   (BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   (SI), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   16(SI), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   32(SI), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   48(SI), X7
+	VCVTPH2PS X7, Y7
+	VMOVUPS   (DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   (R8), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   16(R8), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   32(R8), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   48(R8), X7
+	VCVTPH2PS X7, Y7
+	VMOVUPS   (R9), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(R9), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(R9), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(R9), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y7, Y7
+	VMOVUPS   (R10), X8
+	VCVTPH2PS X8, Y8
+	VMOVUPS   16(R10), X9
+	VCVTPH2PS X9, Y9
+	VMOVUPS   32(R10), X10
+	VCVTPH2PS X10, Y10
+	VMOVUPS   48(R10), X11
+	VCVTPH2PS X11, Y11
+	VMOVUPS   (R11), X12
+	VCVTPH2PS X12, Y12
+	VADDPS    Y12, Y8, Y8
+	VMOVUPS   16(R11), X12
+	VCVTPH2PS X12, Y12
+	VADDPS    Y12, Y9, Y9
+	VMOVUPS   32(R11), X12
+	VCVTPH2PS X12, Y12
+	VADDPS    Y12, Y10, Y10
+	VMOVUPS   48(R11), X12
+	VCVTPH2PS X12, Y12
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y8, Y4, Y4
+	VADDPS    Y9, Y5, Y5
+	VADDPS    Y10, Y6, Y6
+	VADDPS    Y11, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	ADDQ      $+64, SI
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	ADDQ      $+64, R9
+	ADDQ      $+64, R10
+	ADDQ      $+64, R11
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop3
+
+skip2:
+	CMPQ DX, $+8
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (R8), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   (R9), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVUPS   (R10), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   (R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	ADDQ      $+16, SI
+	ADDQ      $+16, DI
+	ADDQ      $+16, R8
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+	ADDQ      $+16, R11
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop5
+
+skip4:
+	CMPQ      DX, $+0
+	JEQ       skip6
+	MOVQ      DX, R12
+	ANDQ      $+4, R12
+	CMPQ      R12, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSD    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVSD    (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (R8), X1
+	VCVTPH2PS X1, Y1
+	VMOVSD    (R9), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVSD    (R10), X2
+	VCVTPH2PS X2, Y2
+	VMOVSD    (R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+	ADDQ      $+8, SI
+	ADDQ      $+8, DI
+	ADDQ      $+8, R8
+	ADDQ      $+8, R9
+	ADDQ      $+8, R10
+	ADDQ      $+8, R11
+
+skip7:
+	MOVQ      DX, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSS    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVSS    (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (R8), X1
+	VCVTPH2PS X1, Y1
+	VMOVSS    (R9), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVSS    (R10), X2
+	VCVTPH2PS X2, Y2
+	VMOVSS    (R11), X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+	ADDQ      $+4, SI
+	ADDQ      $+4, DI
+	ADDQ      $+4, R8
+	ADDQ      $+4, R9
+	ADDQ      $+4, R10
+	ADDQ      $+4, R11
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VCVTPH2PS X0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (SI), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	MOVWQZX   (DI), DX
+	VMOVQ     DX, X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (R8), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	MOVWQZX   (R9), DX
+	VMOVQ     DX, X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	MOVWQZX   (R10), DX
+	VMOVQ     DX, X2
+	VCVTPH2PS X2, Y2
+	MOVWQZX   (R11), DX
+	VMOVQ     DX, X3
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+	ADDQ      $+2, SI
+	ADDQ      $+2, DI
+	ADDQ      $+2, R8
+	ADDQ      $+2, R9
+	ADDQ      $+2, R10
+	ADDQ      $+2, R11
+
+skip9:
+skip6:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip10
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip11
+
+loop12:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   16(CX), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   32(CX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   48(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   (BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   (SI), X4
+	VCVTPH2PS X4, Y4
+	VMOVUPS   16(SI), X5
+	VCVTPH2PS X5, Y5
+	VMOVUPS   32(SI), X6
+	VCVTPH2PS X6, Y6
+	VMOVUPS   48(SI), X7
+	VCVTPH2PS X7, Y7
+	VMOVUPS   (DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(DI), X8
+	VCVTPH2PS X8, Y8
+	VADDPS    Y8, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	ADDQ      $+64, SI
+	ADDQ      $+64, DI
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop12
+
+skip11:
+	CMPQ DX, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	ADDQ      $+16, SI
+	ADDQ      $+16, DI
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop14
+
+skip13:
+	CMPQ      DX, $+0
+	JEQ       skip15
+	MOVQ      DX, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip16
+	VMOVSD    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSD    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVSD    (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+	ADDQ      $+8, SI
+	ADDQ      $+8, DI
+
+skip16:
+	MOVQ      DX, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip17
+	VMOVSS    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSS    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (SI), X1
+	VCVTPH2PS X1, Y1
+	VMOVSS    (DI), X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+	ADDQ      $+4, SI
+	ADDQ      $+4, DI
+
+skip17:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip18
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VCVTPH2PS X0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (SI), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	MOVWQZX   (DI), DX
+	VMOVQ     DX, X2
+	VCVTPH2PS X2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+	ADDQ      $+2, SI
+	ADDQ      $+2, DI
+
+skip18:
+skip15:
+skip10:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+2
+	JNE  skip19
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip20
+
+loop21:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   16(CX), X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   32(CX), X2
+	VCVTPH2PS X2, Y2
+	VMOVUPS   48(CX), X3
+	VCVTPH2PS X3, Y3
+	VMOVUPS   (BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VCVTPH2PS X4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop21
+
+skip20:
+	CMPQ DX, $+8
+	JLT  skip22
+
+loop23:
+	VMOVUPS   (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVUPS   (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop23
+
+skip22:
+	CMPQ      DX, $+0
+	JEQ       skip24
+	MOVQ      DX, SI
+	ANDQ      $+4, SI
+	CMPQ      SI, $+0
+	JEQ       skip25
+	VMOVSD    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSD    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+
+skip25:
+	MOVQ      DX, SI
+	ANDQ      $+2, SI
+	CMPQ      SI, $+0
+	JEQ       skip26
+	VMOVSS    (CX), X0
+	VCVTPH2PS X0, Y0
+	VMOVSS    (BX), X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+
+skip26:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip27
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VCVTPH2PS X0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VCVTPH2PS X1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+
+skip27:
+skip24:
+skip19:
+	VZEROUPPER
+	RET
+
+// func SumRowsBF16(dst []float32, x []uint16, n int)
+// Requires: AVX, AVX2
+TEXT ·SumRowsBF16(SB), NOSPLIT, $512-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), CX
+	MOVQ    n+48(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	MOVQ    DX, SI
+	SHLQ    $0x01, SI
+	MOVQ    DX, DI
+	SHRQ    $0x03, DI
+	MOVQ    DX, R8
+	ANDQ    $+7, R8
+	LEAQ    constants<>+0(SB), R9
+	VMOVUPS (R9)(R8*4), Y0
+	CMPQ    DI, $+0
+	JNE     skip1
+	CMPQ    BX, $+1
+	JLT     skip2
+
+loop3:
+	ADDQ       SI, CX
+	VMOVUPS    -16(CX), X1
+	VPMOVZXWD  X1, Y1
+	VPSLLD     $0x10, Y1, Y1
+	VANDPS     Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVSS     X1, (AX)
+	ADDQ       $+4, AX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop3
+
+skip2:
+skip1:
+	LEAQ (SP), R8
+	SHRQ $0x08, DX
+	CMPQ BX, $+1
+	JLT  skip4
+
+loop5:
+	MOVQ      CX, R9
+	ADDQ      SI, R9
+	VMOVUPS   -16(R9), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VANDPS    Y0, Y1, Y1
+	MOVQ      DI, R10
+	SHLQ      $0x04, R10
+	MOVQ      CX, R11
+	ADDQ      R10, R11
+	MOVQ      $+0, R10
+	CMPQ      R10, DX
+	JGE       skip6
+
+loop7:
+	VMOVUPS   (CX), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   16(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   48(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   80(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   112(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   128(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   144(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   160(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   176(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   192(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   208(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   224(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   240(CX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   256(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   272(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   288(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   304(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   320(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   336(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   352(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   368(CX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   384(CX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   400(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   416(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   432(CX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   448(CX), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   464(CX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VMOVUPS   480(CX), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   496(CX), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VADDPS    Y7, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	MOVQ      R8, R12
+	MOVQ      R10, R13
+
+loop9:
+	MOVQ    R13, R14
+	ANDQ    $+1, R14
+	CMPQ    R14, $+0
+	JEQ     stop8
+	VMOVUPS (R12), Y3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    $+32, R12
+	SHRQ    $0x01, R13
+	CMPQ    R13, $+0
+	JNE     loop9
+
+stop8:
+	VMOVUPS Y2, (R12)
+	ADDQ    $+512, CX
+	ADDQ    $+1, R10
+	CMPQ    R10, DX
+	JLT     loop7
+
+skip6:
+	MOVQ      DI, CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       skip10
+	SUBQ      $+16, R11
+	VMOVUPS   (R11), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip10:
+	MOVQ      DI, CX
+	ANDQ      $+2, CX
+	CMPQ      CX, $+0
+	JEQ       skip11
+	SUBQ      $+32, R11
+	VMOVUPS   (R11), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   16(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip11:
+	MOVQ      DI, CX
+	ANDQ      $+4, CX
+	CMPQ      CX, $+0
+	JEQ       skip12
+	SUBQ      $+64, R11
+	VMOVUPS   (R11), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   16(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   48(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip12:
+	MOVQ      DI, CX
+	ANDQ      $+8, CX
+	CMPQ      CX, $+0
+	JEQ       skip13
+	SUBQ      $+128, R11
+	VMOVUPS   (R11), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   16(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   48(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   80(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   112(R11), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip13:
+	MOVQ      DI, CX
+	ANDQ      $+16, CX
+	CMPQ      CX, $+0
+	JEQ       skip14
+	SUBQ      $+256, R11
+	VMOVUPS   (R11), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   16(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   48(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   64(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   80(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   96(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   112(R11), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   128(R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   144(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   160(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   176(R11), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   192(R11), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   208(R11), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   224(R11), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   240(R11), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VADDPS    Y6, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+skip14:
+	MOVQ R8, CX
+	MOVQ DX, R10
+	CMPQ R10, $+0
+	JEQ  skip15
+
+loop16:
+	MOVQ    R10, R11
+	ANDQ    $+1, R11
+	CMPQ    R11, $+0
+	JEQ     skip17
+	VMOVUPS (CX), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip17:
+	ADDQ $+32, CX
+	SHRQ $0x01, R10
+	CMPQ R10, $+0
+	JNE  loop16
+
+skip15:
+	VPERM2F128 $0x21, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPXOR      Y2, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVSS     X1, (AX)
+	ADDQ       $+4, AX
+	MOVQ       R9, CX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func SumColumnsBF16(dst []float32, x []uint16, stride int, rows int)
+// Requires: AVX, AVX2
+TEXT ·SumColumnsBF16(SB), NOSPLIT, $0-64
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+8
+	JNE  skip1
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ DI, R8
+	ADDQ DX, R8
+	MOVQ R8, R9
+	ADDQ DX, R9
+	MOVQ R9, R10
+	ADDQ DX, R10
+	MOVQ R10, R11
+	ADDQ DX, R11
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip2
+
+loop3:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   16(CX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   32(CX), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   48(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   (BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   (SI), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   16(SI), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   32(SI), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   48(SI), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VMOVUPS   (DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   (R8), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   16(R8), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   32(R8), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   48(R8), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VMOVUPS   (R9), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(R9), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(R9), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(R9), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y7, Y7
+	VMOVUPS   (R10), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VMOVUPS   16(R10), X9
+	VPMOVZXWD X9, Y9
+	VPSLLD    $0x10, Y9, Y9
+	VMOVUPS   32(R10), X10
+	VPMOVZXWD X10, Y10
+	VPSLLD    $0x10, Y10, Y10
+	VMOVUPS   48(R10), X11
+	VPMOVZXWD X11, Y11
+	VPSLLD    $0x10, Y11, Y11
+	VMOVUPS   (R11), X12
+	VPMOVZXWD X12, Y12
+	VPSLLD    $0x10, Y12, Y12
+	VADDPS    Y12, Y8, Y8
+	VMOVUPS   16(R11), X12
+	VPMOVZXWD X12, Y12
+	VPSLLD    $0x10, Y12, Y12
+	VADDPS    Y12, Y9, Y9
+	VMOVUPS   32(R11), X12
+	VPMOVZXWD X12, Y12
+	VPSLLD    $0x10, Y12, Y12
+	VADDPS    Y12, Y10, Y10
+	VMOVUPS   48(R11), X12
+	VPMOVZXWD X12, Y12
+	VPSLLD    $0x10, Y12, Y12
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y8, Y4, Y4
+	VADDPS    Y9, Y5, Y5
+	VADDPS    Y10, Y6, Y6
+	VADDPS    Y11, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	ADDQ      $+64, SI
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	ADDQ      $+64, R9
+	ADDQ      $+64, R10
+	ADDQ      $+64, R11
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop3
+
+skip2:
+	CMPQ DX, $+8
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (R8), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   (R9), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVUPS   (R10), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   (R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	ADDQ      $+16, SI
+	ADDQ      $+16, DI
+	ADDQ      $+16, R8
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+	ADDQ      $+16, R11
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop5
+
+skip4:
+	CMPQ      DX, $+0
+	JEQ       skip6
+	MOVQ      DX, R12
+	ANDQ      $+4, R12
+	CMPQ      R12, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSD    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSD    (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (R8), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSD    (R9), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVSD    (R10), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVSD    (R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+	ADDQ      $+8, SI
+	ADDQ      $+8, DI
+	ADDQ      $+8, R8
+	ADDQ      $+8, R9
+	ADDQ      $+8, R10
+	ADDQ      $+8, R11
+
+skip7:
+	MOVQ      DX, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSS    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSS    (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (R8), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSS    (R9), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VMOVSS    (R10), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVSS    (R11), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+	ADDQ      $+4, SI
+	ADDQ      $+4, DI
+	ADDQ      $+4, R8
+	ADDQ      $+4, R9
+	ADDQ      $+4, R10
+	ADDQ      $+4, R11
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (SI), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	MOVWQZX   (DI), DX
+	VMOVQ     DX, X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (R8), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	MOVWQZX   (R9), DX
+	VMOVQ     DX, X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	MOVWQZX   (R10), DX
+	VMOVQ     DX, X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	MOVWQZX   (R11), DX
+	VMOVQ     DX, X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+	ADDQ      $+2, SI
+	ADDQ      $+2, DI
+	ADDQ      $+2, R8
+	ADDQ      $+2, R9
+	ADDQ      $+2, R10
+	ADDQ      $+2, R11
+
+skip9:
+skip6:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip10
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip11
+
+loop12:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   16(CX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   32(CX), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   48(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   (BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   (SI), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VMOVUPS   16(SI), X5
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VMOVUPS   32(SI), X6
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VMOVUPS   48(SI), X7
+	VPMOVZXWD X7, Y7
+	VPSLLD    $0x10, Y7, Y7
+	VMOVUPS   (DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y4, Y4
+	VMOVUPS   16(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   32(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y6, Y6
+	VMOVUPS   48(DI), X8
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VADDPS    Y8, Y7, Y7
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	ADDQ      $+64, SI
+	ADDQ      $+64, DI
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop12
+
+skip11:
+	CMPQ DX, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	ADDQ      $+16, SI
+	ADDQ      $+16, DI
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop14
+
+skip13:
+	CMPQ      DX, $+0
+	JEQ       skip15
+	MOVQ      DX, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip16
+	VMOVSD    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSD    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSD    (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+	ADDQ      $+8, SI
+	ADDQ      $+8, DI
+
+skip16:
+	MOVQ      DX, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip17
+	VMOVSS    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSS    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    (SI), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVSS    (DI), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+	ADDQ      $+4, SI
+	ADDQ      $+4, DI
+
+skip17:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip18
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	MOVWQZX   (SI), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	MOVWQZX   (DI), DX
+	VMOVQ     DX, X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+	ADDQ      $+2, SI
+	ADDQ      $+2, DI
+
+skip18:
+skip15:
+skip10:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+2
+	JNE  skip19
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x01, DX
+	MOVQ CX, BX
+	ADDQ DX, BX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip20
+
+loop21:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   16(CX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VMOVUPS   32(CX), X2
+	VPMOVZXWD X2, Y2
+	VPSLLD    $0x10, Y2, Y2
+	VMOVUPS   48(CX), X3
+	VPMOVZXWD X3, Y3
+	VPSLLD    $0x10, Y3, Y3
+	VMOVUPS   (BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMOVUPS   16(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMOVUPS   32(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMOVUPS   48(BX), X4
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+64, CX
+	ADDQ      $+64, BX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop21
+
+skip20:
+	CMPQ DX, $+8
+	JLT  skip22
+
+loop23:
+	VMOVUPS   (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+	ADDQ      $+16, BX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop23
+
+skip22:
+	CMPQ      DX, $+0
+	JEQ       skip24
+	MOVQ      DX, SI
+	ANDQ      $+4, SI
+	CMPQ      SI, $+0
+	JEQ       skip25
+	VMOVSD    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSD    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+	ADDQ      $+8, BX
+
+skip25:
+	MOVQ      DX, SI
+	ANDQ      $+2, SI
+	CMPQ      SI, $+0
+	JEQ       skip26
+	VMOVSS    (CX), X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVSS    (BX), X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+	ADDQ      $+4, BX
+
+skip26:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip27
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXWD X0, Y0
+	VPSLLD    $0x10, Y0, Y0
+	MOVWQZX   (BX), DX
+	VMOVQ     DX, X1
+	VPMOVZXWD X1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+	ADDQ      $+2, BX
+
+skip27:
+skip24:
+skip19:
 	VZEROUPPER
 	RET
 

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func SumRowsF32(dst, x []float32, n int)
+// func SumRowsF32(dst []float32, x []float32, n int)
 TEXT ·SumRowsF32(SB), NOSPLIT, $512-56
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
@@ -335,7 +335,7 @@ skip15:
 skip4:
 	RET
 
-// func SumColumnsF32(dst, x []float32, stride, rows int)
+// func SumColumnsF32(dst []float32, x []float32, stride, rows int)
 TEXT ·SumColumnsF32(SB), NOSPLIT, $0-64
 	MOVD rows+56(FP), R0
 	CMP $8, R0
@@ -448,6 +448,7 @@ loop3:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
@@ -456,7 +457,6 @@ loop3:
 	ADD $128, R7, R7
 	ADD $128, R8, R8
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R9, R9
 	CMP $32, R9
 	BGE loop3
@@ -489,6 +489,7 @@ loop5:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
@@ -497,7 +498,6 @@ loop5:
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R9, R9
 	CMP $8, R9
 	BGE loop5
@@ -524,6 +524,7 @@ skip4:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
@@ -532,7 +533,6 @@ skip4:
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip7:
 	AND $2, R9, R10
@@ -554,6 +554,7 @@ skip7:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
@@ -562,7 +563,6 @@ skip7:
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip8:
 	AND $1, R9, R9
@@ -584,6 +584,7 @@ skip8:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
@@ -592,7 +593,6 @@ skip8:
 	ADD $4, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip9:
 
@@ -658,11 +658,11 @@ loop12:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R5, R5
 	CMP $32, R5
 	BGE loop12
@@ -683,11 +683,11 @@ loop14:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R5, R5
 	CMP $8, R5
 	BGE loop14
@@ -706,11 +706,11 @@ skip13:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip16:
 	AND $2, R5, R6
@@ -724,11 +724,11 @@ skip16:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip17:
 	AND $1, R5, R5
@@ -742,11 +742,11 @@ skip17:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip18:
 
@@ -786,9 +786,9 @@ loop21:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R3, R3
 	CMP $32, R3
 	BGE loop21
@@ -803,9 +803,9 @@ loop23:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R3, R3
 	CMP $8, R3
 	BGE loop23
@@ -820,9 +820,9 @@ skip22:
 	FMOVQ 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip25:
 	AND $2, R3, R4
@@ -832,9 +832,9 @@ skip25:
 	FMOVD 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip26:
 	AND $1, R3, R3
@@ -844,9 +844,9 @@ skip26:
 	FMOVS 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip27:
 
@@ -1229,7 +1229,7 @@ skip12:
 skip7:
 	RET
 
-// func SumRowsF64(dst, x []float64, n int)
+// func SumRowsF64(dst []float64, x []float64, n int)
 TEXT ·SumRowsF64(SB), 0, $1024-56
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
@@ -1764,7 +1764,7 @@ skip15:
 skip4:
 	RET
 
-// func SumColumnsF64(dst, x []float64, stride, rows int)
+// func SumColumnsF64(dst []float64, x []float64, stride, rows int)
 TEXT ·SumColumnsF64(SB), NOSPLIT, $0-64
 	MOVD rows+56(FP), R0
 	CMP $8, R0
@@ -1877,6 +1877,7 @@ loop3:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
@@ -1885,7 +1886,6 @@ loop3:
 	ADD $128, R7, R7
 	ADD $128, R8, R8
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R9, R9
 	CMP $16, R9
 	BGE loop3
@@ -1918,6 +1918,7 @@ loop5:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
@@ -1926,7 +1927,6 @@ loop5:
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R9, R9
 	CMP $4, R9
 	BGE loop5
@@ -1953,6 +1953,7 @@ skip4:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
@@ -1961,7 +1962,6 @@ skip4:
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip7:
 	AND $1, R9, R9
@@ -1983,6 +1983,7 @@ skip7:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
@@ -1991,7 +1992,6 @@ skip7:
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip8:
 
@@ -2057,11 +2057,11 @@ loop11:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R5, R5
 	CMP $16, R5
 	BGE loop11
@@ -2082,11 +2082,11 @@ loop13:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R5, R5
 	CMP $4, R5
 	BGE loop13
@@ -2105,11 +2105,11 @@ skip12:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip15:
 	AND $1, R5, R5
@@ -2123,11 +2123,11 @@ skip15:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip16:
 
@@ -2167,9 +2167,9 @@ loop19:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R3, R3
 	CMP $16, R3
 	BGE loop19
@@ -2184,9 +2184,9 @@ loop21:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R3, R3
 	CMP $4, R3
 	BGE loop21
@@ -2201,9 +2201,9 @@ skip20:
 	FMOVQ 0(R2), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip23:
 	AND $1, R3, R3
@@ -2213,9 +2213,9 @@ skip23:
 	FMOVD 0(R2), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip24:
 
@@ -2542,7 +2542,7 @@ skip10:
 skip7:
 	RET
 
-// func SumRowsI32(dst, x []int32, n int)
+// func SumRowsI32(dst []int32, x []int32, n int)
 TEXT ·SumRowsI32(SB), NOSPLIT, $512-56
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
@@ -2875,7 +2875,7 @@ skip15:
 skip4:
 	RET
 
-// func SumColumnsI32(dst, x []int32, stride, rows int)
+// func SumColumnsI32(dst []int32, x []int32, stride, rows int)
 TEXT ·SumColumnsI32(SB), NOSPLIT, $0-64
 	MOVD rows+56(FP), R0
 	CMP $8, R0
@@ -2988,6 +2988,7 @@ loop3:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
@@ -2996,7 +2997,6 @@ loop3:
 	ADD $128, R7, R7
 	ADD $128, R8, R8
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R9, R9
 	CMP $32, R9
 	BGE loop3
@@ -3029,6 +3029,7 @@ loop5:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
@@ -3037,7 +3038,6 @@ loop5:
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R9, R9
 	CMP $8, R9
 	BGE loop5
@@ -3064,6 +3064,7 @@ skip4:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
@@ -3072,7 +3073,6 @@ skip4:
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip7:
 	AND $2, R9, R10
@@ -3094,6 +3094,7 @@ skip7:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
@@ -3102,7 +3103,6 @@ skip7:
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip8:
 	AND $1, R9, R9
@@ -3124,6 +3124,7 @@ skip8:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
@@ -3132,7 +3133,6 @@ skip8:
 	ADD $4, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip9:
 
@@ -3198,11 +3198,11 @@ loop12:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R5, R5
 	CMP $32, R5
 	BGE loop12
@@ -3223,11 +3223,11 @@ loop14:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R5, R5
 	CMP $8, R5
 	BGE loop14
@@ -3246,11 +3246,11 @@ skip13:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip16:
 	AND $2, R5, R6
@@ -3264,11 +3264,11 @@ skip16:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip17:
 	AND $1, R5, R5
@@ -3282,11 +3282,11 @@ skip17:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip18:
 
@@ -3326,9 +3326,9 @@ loop21:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $32, R3, R3
 	CMP $32, R3
 	BGE loop21
@@ -3343,9 +3343,9 @@ loop23:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $8, R3, R3
 	CMP $8, R3
 	BGE loop23
@@ -3360,9 +3360,9 @@ skip22:
 	FMOVQ 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip25:
 	AND $2, R3, R4
@@ -3372,9 +3372,9 @@ skip25:
 	FMOVD 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip26:
 	AND $1, R3, R3
@@ -3384,9 +3384,9 @@ skip26:
 	FMOVS 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R2, R2
-	ADD $4, R0, R0
 
 skip27:
 
@@ -3769,7 +3769,7 @@ skip12:
 skip7:
 	RET
 
-// func SumRowsI64(dst, x []int64, n int)
+// func SumRowsI64(dst []int64, x []int64, n int)
 TEXT ·SumRowsI64(SB), 0, $1024-56
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
@@ -4304,7 +4304,7 @@ skip15:
 skip4:
 	RET
 
-// func SumColumnsI64(dst, x []int64, stride, rows int)
+// func SumColumnsI64(dst []int64, x []int64, stride, rows int)
 TEXT ·SumColumnsI64(SB), NOSPLIT, $0-64
 	MOVD rows+56(FP), R0
 	CMP $8, R0
@@ -4417,6 +4417,7 @@ loop3:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
@@ -4425,7 +4426,6 @@ loop3:
 	ADD $128, R7, R7
 	ADD $128, R8, R8
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R9, R9
 	CMP $16, R9
 	BGE loop3
@@ -4458,6 +4458,7 @@ loop5:
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
@@ -4466,7 +4467,6 @@ loop5:
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R9, R9
 	CMP $4, R9
 	BGE loop5
@@ -4493,6 +4493,7 @@ skip4:
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
@@ -4501,7 +4502,6 @@ skip4:
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip7:
 	AND $1, R9, R9
@@ -4523,6 +4523,7 @@ skip7:
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
@@ -4531,7 +4532,6 @@ skip7:
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip8:
 
@@ -4597,11 +4597,11 @@ loop11:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R3, R3
 	ADD $128, R4, R4
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R5, R5
 	CMP $16, R5
 	BGE loop11
@@ -4622,11 +4622,11 @@ loop13:
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R5, R5
 	CMP $4, R5
 	BGE loop13
@@ -4645,11 +4645,11 @@ skip12:
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip15:
 	AND $1, R5, R5
@@ -4663,11 +4663,11 @@ skip15:
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip16:
 
@@ -4707,9 +4707,9 @@ loop19:
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
 	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
-	ADD $128, R0, R0
 	SUB $16, R3, R3
 	CMP $16, R3
 	BGE loop19
@@ -4724,9 +4724,9 @@ loop21:
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R2, R2
-	ADD $32, R0, R0
 	SUB $4, R3, R3
 	CMP $4, R3
 	BGE loop21
@@ -4741,9 +4741,9 @@ skip20:
 	FMOVQ 0(R2), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
-	ADD $16, R0, R0
 
 skip23:
 	AND $1, R3, R3
@@ -4753,9 +4753,9 @@ skip23:
 	FMOVD 0(R2), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
-	ADD $8, R0, R0
 
 skip24:
 
@@ -5080,6 +5080,2676 @@ loop11:
 skip10:
 
 skip7:
+	RET
+
+// func SumRowsF16(dst []float32, x []uint16, n int)
+TEXT ·SumRowsF16(SB), NOSPLIT, $512-56
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD n+48(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R3, R5
+	LSR $3, R3, R6
+	AND $7, R3, R7
+	ADD $0, R0, R0
+	ADD R7<<2, R0, R0
+	FLDPQ 0(R0), (F0, F1)
+	CMP $0, R6
+	BNE skip1
+	CMP $1, R4
+	BLT skip2
+
+loop3:
+	ADD R5, R2, R2
+	FMOVQ -16(R2), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS F2, 0(R1)
+	ADD $4, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop3
+
+skip2:
+
+skip1:
+	ADD $8, RSP, R0
+	LSR $8, R3, R3
+	CMP $1, R4
+	BLT skip4
+
+loop5:
+	ADD R5, R2, R7
+	FMOVQ -16(R7), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	LSL $4, R6, R8
+	ADD R8, R2, R8
+	MOVD $0, R9
+	CMP R3, R9
+	BGE skip6
+
+loop7:
+	FMOVQ 0(R2), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 48(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 80(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 112(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 128(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 144(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 160(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 176(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 192(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 208(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 224(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 240(R2), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 256(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 272(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 288(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 304(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 320(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 336(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 352(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 368(R2), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 384(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 400(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 416(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 432(R2), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 448(R2), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 464(R2), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 480(R2), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 496(R2), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVD R0, R10
+	MOVD R9, R11
+
+loop9:
+	AND $1, R11, R12
+	CMP $0, R12
+	BEQ stop8
+	FLDPQ 0(R10), (F6, F7)
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD $32, R10, R10
+	LSR $1, R11, R11
+	CMP $0, R11
+	BNE loop9
+
+stop8:
+	FSTPQ (F5, F4), 0(R10)
+	ADD $512, R2, R2
+	ADD $1, R9, R9
+	CMP R3, R9
+	BLT loop7
+
+skip6:
+	AND $1, R6, R2
+	CMP $0, R2
+	BEQ skip10
+	SUB $16, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip10:
+	AND $2, R6, R2
+	CMP $0, R2
+	BEQ skip11
+	SUB $32, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip11:
+	AND $4, R6, R2
+	CMP $0, R2
+	BEQ skip12
+	SUB $64, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 48(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip12:
+	AND $8, R6, R2
+	CMP $0, R2
+	BEQ skip13
+	SUB $128, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 48(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 80(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 112(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip13:
+	AND $16, R6, R2
+	CMP $0, R2
+	BEQ skip14
+	SUB $256, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 16(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 48(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 80(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 112(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 128(R8), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 144(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 160(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 176(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 192(R8), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 208(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 224(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 240(R8), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip14:
+	MOVD R0, R2
+	MOVD R3, R8
+	CMP $0, R8
+	BEQ skip15
+
+loop16:
+	AND $1, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FLDPQ 0(R2), (F4, F5)
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+
+skip17:
+	ADD $32, R2, R2
+	LSR $1, R8, R8
+	CMP $0, R8
+	BNE loop16
+
+skip15:
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS F2, 0(R1)
+	ADD $4, R1, R1
+	MOVD R7, R2
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop5
+
+skip4:
+	RET
+
+// func SumColumnsF16(dst []float32, x []uint16, stride, rows int)
+TEXT ·SumColumnsF16(SB), NOSPLIT, $0-64
+	MOVD rows+56(FP), R0
+	CMP $8, R0
+	BNE skip1
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	CMP $32, R9
+	BLT skip2
+
+loop3:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R1), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 32(R1), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 48(R1), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 0(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R4), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 32(R4), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 48(R4), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 0(R5), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FMOVQ 0(R6), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 16(R6), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 32(R6), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 48(R6), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 0(R7), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 0(R8), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	FMOVQ 16(R8), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 32(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	FMOVQ 48(R8), F22
+	WORD $0x0e217ad7 // fcvtl v23.4s, v22.4h
+	WORD $0x4e217ad6 // fcvtl2 v22.4s, v22.8h
+	FMOVQ 0(R2), F24
+	WORD $0x0e217b19 // fcvtl v25.4s, v24.4h
+	WORD $0x4e217b18 // fcvtl2 v24.4s, v24.8h
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R2), F24
+	WORD $0x0e217b19 // fcvtl v25.4s, v24.4h
+	WORD $0x4e217b18 // fcvtl2 v24.4s, v24.8h
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 32(R2), F24
+	WORD $0x0e217b19 // fcvtl v25.4s, v24.4h
+	WORD $0x4e217b18 // fcvtl2 v24.4s, v24.8h
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 48(R2), F24
+	WORD $0x0e217b19 // fcvtl v25.4s, v24.4h
+	WORD $0x4e217b18 // fcvtl2 v24.4s, v24.8h
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $64, R2, R2
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop3
+
+skip2:
+	CMP $8, R9
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R3), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R4), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 0(R5), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R6), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 0(R7), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 0(R2), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop5
+
+skip4:
+	CMP $0, R9
+	BEQ skip6
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip7
+	FMOVD 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVD 0(R3), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R4), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R6), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 0(R7), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVD 0(R8), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVD 0(R2), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+
+skip7:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip8
+	FMOVS 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVS 0(R3), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R6), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R7), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVS 0(R8), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R2), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R2, R2
+
+skip8:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip9
+	MOVHU 0(R1), R9
+	FMOVD R9, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	MOVHU 0(R3), R9
+	FMOVD R9, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R4), R9
+	FMOVD R9, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	MOVHU 0(R5), R9
+	FMOVD R9, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R6), R9
+	FMOVD R9, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	MOVHU 0(R7), R9
+	FMOVD R9, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVHU 0(R8), R9
+	FMOVD R9, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	MOVHU 0(R2), R9
+	FMOVD R9, F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R3, R3
+	ADD $2, R4, R4
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R8, R8
+	ADD $2, R2, R2
+
+skip9:
+
+skip6:
+
+skip1:
+	MOVD rows+56(FP), R0
+	CMP $4, R0
+	BNE skip10
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
+	MOVD dst_len+8(FP), R5
+	CMP $32, R5
+	BLT skip11
+
+loop12:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R1), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 32(R1), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 48(R1), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 0(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R4), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 32(R4), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 48(R4), F14
+	WORD $0x0e2179cf // fcvtl v15.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 0(R2), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x0e217a11 // fcvtl v17.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R2, R2
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop12
+
+skip11:
+	CMP $8, R5
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R3), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R4), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 0(R2), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop14
+
+skip13:
+	CMP $0, R5
+	BEQ skip15
+	AND $4, R5, R6
+	CMP $0, R6
+	BEQ skip16
+	FMOVD 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVD 0(R3), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R4), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 0(R2), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+
+skip16:
+	AND $2, R5, R6
+	CMP $0, R6
+	BEQ skip17
+	FMOVS 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVS 0(R3), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R2), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R2, R2
+
+skip17:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip18
+	MOVHU 0(R1), R5
+	FMOVD R5, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	MOVHU 0(R3), R5
+	FMOVD R5, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R4), R5
+	FMOVD R5, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	MOVHU 0(R2), R5
+	FMOVD R5, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R3, R3
+	ADD $2, R4, R4
+	ADD $2, R2, R2
+
+skip18:
+
+skip15:
+
+skip10:
+	MOVD rows+56(FP), R0
+	CMP $2, R0
+	BNE skip19
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip20
+
+loop21:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 16(R1), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	FMOVQ 32(R1), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	FMOVQ 48(R1), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 0(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop21
+
+skip20:
+	CMP $8, R3
+	BLT skip22
+
+loop23:
+	FMOVQ 0(R1), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FMOVQ 0(R2), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop23
+
+skip22:
+	CMP $0, R3
+	BEQ skip24
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip25
+	FMOVD 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVD 0(R2), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip25:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip26
+	FMOVS 0(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVS 0(R2), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip26:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip27
+	MOVHU 0(R1), R3
+	FMOVD R3, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	MOVHU 0(R2), R3
+	FMOVD R3, F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R2, R2
+
+skip27:
+
+skip24:
+
+skip19:
+	RET
+
+// func SumRowsBF16(dst []float32, x []uint16, n int)
+TEXT ·SumRowsBF16(SB), NOSPLIT, $512-56
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD n+48(FP), R3
+	MOVD dst_len+8(FP), R4
+	LSL $1, R3, R5
+	LSR $3, R3, R6
+	AND $7, R3, R7
+	ADD $0, R0, R0
+	ADD R7<<2, R0, R0
+	FLDPQ 0(R0), (F0, F1)
+	CMP $0, R6
+	BNE skip1
+	CMP $1, R4
+	BLT skip2
+
+loop3:
+	ADD R5, R2, R2
+	FMOVQ -16(R2), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS F2, 0(R1)
+	ADD $4, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop3
+
+skip2:
+
+skip1:
+	ADD $8, RSP, R0
+	LSR $8, R3, R3
+	CMP $1, R4
+	BLT skip4
+
+loop5:
+	ADD R5, R2, R7
+	FMOVQ -16(R7), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	LSL $4, R6, R8
+	ADD R8, R2, R8
+	MOVD $0, R9
+	CMP R3, R9
+	BGE skip6
+
+loop7:
+	FMOVQ 0(R2), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 48(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 80(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 112(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 128(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 144(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 160(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 176(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 192(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 208(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 224(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 240(R2), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 256(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 272(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 288(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 304(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 320(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 336(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 352(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 368(R2), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 384(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 400(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 416(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 432(R2), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 448(R2), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 464(R2), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 480(R2), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 496(R2), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVD R0, R10
+	MOVD R9, R11
+
+loop9:
+	AND $1, R11, R12
+	CMP $0, R12
+	BEQ stop8
+	FLDPQ 0(R10), (F6, F7)
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD $32, R10, R10
+	LSR $1, R11, R11
+	CMP $0, R11
+	BNE loop9
+
+stop8:
+	FSTPQ (F5, F4), 0(R10)
+	ADD $512, R2, R2
+	ADD $1, R9, R9
+	CMP R3, R9
+	BLT loop7
+
+skip6:
+	AND $1, R6, R2
+	CMP $0, R2
+	BEQ skip10
+	SUB $16, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip10:
+	AND $2, R6, R2
+	CMP $0, R2
+	BEQ skip11
+	SUB $32, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip11:
+	AND $4, R6, R2
+	CMP $0, R2
+	BEQ skip12
+	SUB $64, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 48(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip12:
+	AND $8, R6, R2
+	CMP $0, R2
+	BEQ skip13
+	SUB $128, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 48(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 80(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 112(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip13:
+	AND $16, R6, R2
+	CMP $0, R2
+	BEQ skip14
+	SUB $256, R8, R8
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 16(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 48(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 64(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 80(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 96(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 112(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 128(R8), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 144(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 160(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 176(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 192(R8), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 208(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 224(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 240(R8), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+
+skip14:
+	MOVD R0, R2
+	MOVD R3, R8
+	CMP $0, R8
+	BEQ skip15
+
+loop16:
+	AND $1, R8, R9
+	CMP $0, R9
+	BEQ skip17
+	FLDPQ 0(R2), (F4, F5)
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+
+skip17:
+	ADD $32, R2, R2
+	LSR $1, R8, R8
+	CMP $0, R8
+	BNE loop16
+
+skip15:
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS F2, 0(R1)
+	ADD $4, R1, R1
+	MOVD R7, R2
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop5
+
+skip4:
+	RET
+
+// func SumColumnsBF16(dst []float32, x []uint16, stride, rows int)
+TEXT ·SumColumnsBF16(SB), NOSPLIT, $0-64
+	MOVD rows+56(FP), R0
+	CMP $8, R0
+	BNE skip1
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	CMP $32, R9
+	BLT skip2
+
+loop3:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R1), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 32(R1), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 48(R1), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 0(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R4), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 32(R4), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 48(R4), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	FMOVQ 0(R5), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FMOVQ 0(R6), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 16(R6), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 32(R6), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 48(R6), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	FMOVQ 0(R7), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 0(R8), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVQ 16(R8), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVQ 32(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	FMOVQ 48(R8), F22
+	WORD $0x2f10a6d7 // uxtl v23.4s, v22.4h
+	WORD $0x6f10a6d6 // uxtl2 v22.4s, v22.8h
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	FMOVQ 0(R2), F24
+	WORD $0x2f10a719 // uxtl v25.4s, v24.4h
+	WORD $0x6f10a718 // uxtl2 v24.4s, v24.8h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R2), F24
+	WORD $0x2f10a719 // uxtl v25.4s, v24.4h
+	WORD $0x6f10a718 // uxtl2 v24.4s, v24.8h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 32(R2), F24
+	WORD $0x2f10a719 // uxtl v25.4s, v24.4h
+	WORD $0x6f10a718 // uxtl2 v24.4s, v24.8h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 48(R2), F24
+	WORD $0x2f10a719 // uxtl v25.4s, v24.4h
+	WORD $0x6f10a718 // uxtl2 v24.4s, v24.8h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $64, R2, R2
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop3
+
+skip2:
+	CMP $8, R9
+	BLT skip4
+
+loop5:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R3), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R4), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 0(R5), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R6), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 0(R7), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 0(R2), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop5
+
+skip4:
+	CMP $0, R9
+	BEQ skip6
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip7
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVD 0(R3), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R4), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVD 0(R5), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R6), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVD 0(R7), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVD 0(R8), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVD 0(R2), F3
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+
+skip7:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip8
+	FMOVS 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVS 0(R3), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVS 0(R5), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R6), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVS 0(R7), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVS 0(R8), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVS 0(R2), F3
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R2, R2
+
+skip8:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip9
+	MOVHU 0(R1), R9
+	FMOVD R9, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	MOVHU 0(R3), R9
+	FMOVD R9, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R4), R9
+	FMOVD R9, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	MOVHU 0(R5), R9
+	FMOVD R9, F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R6), R9
+	FMOVD R9, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	MOVHU 0(R7), R9
+	FMOVD R9, F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVHU 0(R8), R9
+	FMOVD R9, F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	MOVHU 0(R2), R9
+	FMOVD R9, F3
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R3, R3
+	ADD $2, R4, R4
+	ADD $2, R5, R5
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R8, R8
+	ADD $2, R2, R2
+
+skip9:
+
+skip6:
+
+skip1:
+	MOVD rows+56(FP), R0
+	CMP $4, R0
+	BNE skip10
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
+	MOVD dst_len+8(FP), R5
+	CMP $32, R5
+	BLT skip11
+
+loop12:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R1), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 32(R1), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 48(R1), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 0(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R4), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVQ 32(R4), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	FMOVQ 48(R4), F14
+	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
+	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	FMOVQ 0(R2), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x2f10a611 // uxtl v17.4s, v16.4h
+	WORD $0x6f10a610 // uxtl2 v16.4s, v16.8h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R2, R2
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop12
+
+skip11:
+	CMP $8, R5
+	BLT skip13
+
+loop14:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R3), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R4), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 0(R2), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R2, R2
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop14
+
+skip13:
+	CMP $0, R5
+	BEQ skip15
+	AND $4, R5, R6
+	CMP $0, R6
+	BEQ skip16
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVD 0(R3), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R4), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVD 0(R2), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R2, R2
+
+skip16:
+	AND $2, R5, R6
+	CMP $0, R6
+	BEQ skip17
+	FMOVS 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVS 0(R3), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	FMOVS 0(R2), F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R2, R2
+
+skip17:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip18
+	MOVHU 0(R1), R5
+	FMOVD R5, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	MOVHU 0(R3), R5
+	FMOVD R5, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVHU 0(R4), R5
+	FMOVD R5, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	MOVHU 0(R2), R5
+	FMOVD R5, F2
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R3, R3
+	ADD $2, R4, R4
+	ADD $2, R2, R2
+
+skip18:
+
+skip15:
+
+skip10:
+	MOVD rows+56(FP), R0
+	CMP $2, R0
+	BNE skip19
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $1, R2, R2
+	ADD R2, R1, R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip20
+
+loop21:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 16(R1), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	FMOVQ 32(R1), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVQ 48(R1), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVQ 0(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FSTPQ (F1, F0), 0(R0)
+	FSTPQ (F3, F2), 32(R0)
+	FSTPQ (F5, F4), 64(R0)
+	FSTPQ (F7, F6), 96(R0)
+	ADD $128, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop21
+
+skip20:
+	CMP $8, R3
+	BLT skip22
+
+loop23:
+	FMOVQ 0(R1), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVQ 0(R2), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FSTPQ (F1, F0), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop23
+
+skip22:
+	CMP $0, R3
+	BEQ skip24
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip25
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVD 0(R2), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip25:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip26
+	FMOVS 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FMOVS 0(R2), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip26:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip27
+	MOVHU 0(R1), R3
+	FMOVD R3, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	MOVHU 0(R2), R3
+	FMOVD R3, F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+	ADD $2, R2, R2
+
+skip27:
+
+skip24:
+
+skip19:
 	RET
 
 DATA constants<>+0(SB)/8, $0x0000000000000000

@@ -8,13 +8,13 @@ package simd
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
 //go:noescape
-func SumRowsF32(dst, x []float32, n int)
+func SumRowsF32(dst []float32, x []float32, n int)
 
 // SumColumnsF32 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 //
 //go:noescape
-func SumColumnsF32(dst, x []float32, stride, rows int)
+func SumColumnsF32(dst []float32, x []float32, stride, rows int)
 
 // CarryColumnsF32 is SumColumnsF32 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
@@ -26,13 +26,13 @@ func CarryColumnsF32(dst, x []float32, stride, pending int)
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
 //go:noescape
-func SumRowsF64(dst, x []float64, n int)
+func SumRowsF64(dst []float64, x []float64, n int)
 
 // SumColumnsF64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 //
 //go:noescape
-func SumColumnsF64(dst, x []float64, stride, rows int)
+func SumColumnsF64(dst []float64, x []float64, stride, rows int)
 
 // CarryColumnsF64 is SumColumnsF64 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
@@ -44,13 +44,13 @@ func CarryColumnsF64(dst, x []float64, stride, pending int)
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
 //go:noescape
-func SumRowsI32(dst, x []int32, n int)
+func SumRowsI32(dst []int32, x []int32, n int)
 
 // SumColumnsI32 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 //
 //go:noescape
-func SumColumnsI32(dst, x []int32, stride, rows int)
+func SumColumnsI32(dst []int32, x []int32, stride, rows int)
 
 // CarryColumnsI32 is SumColumnsI32 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
@@ -62,16 +62,40 @@ func CarryColumnsI32(dst, x []int32, stride, pending int)
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
 //go:noescape
-func SumRowsI64(dst, x []int64, n int)
+func SumRowsI64(dst []int64, x []int64, n int)
 
 // SumColumnsI64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 //
 //go:noescape
-func SumColumnsI64(dst, x []int64, stride, rows int)
+func SumColumnsI64(dst []int64, x []int64, stride, rows int)
 
 // CarryColumnsI64 is SumColumnsI64 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
 //
 //go:noescape
 func CarryColumnsI64(dst, x []int64, stride, pending int)
+
+// SumRowsF16 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
+// It reads the last 8 elements of each run, and so before x if n < 8.
+//
+//go:noescape
+func SumRowsF16(dst []float32, x []uint16, n int)
+
+// SumColumnsF16 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
+// The rows of x start stride elements apart.
+//
+//go:noescape
+func SumColumnsF16(dst []float32, x []uint16, stride, rows int)
+
+// SumRowsBF16 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
+// It reads the last 8 elements of each run, and so before x if n < 8.
+//
+//go:noescape
+func SumRowsBF16(dst []float32, x []uint16, n int)
+
+// SumColumnsBF16 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
+// The rows of x start stride elements apart.
+//
+//go:noescape
+func SumColumnsBF16(dst []float32, x []uint16, stride, rows int)

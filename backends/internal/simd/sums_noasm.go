@@ -6,11 +6,11 @@ package simd
 
 // SumRowsF32 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
-func SumRowsF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
+func SumRowsF32(dst []float32, x []float32, n int) { panic("no vector kernels on this architecture") }
 
 // SumColumnsF32 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
-func SumColumnsF32(dst, x []float32, stride, rows int) {
+func SumColumnsF32(dst []float32, x []float32, stride, rows int) {
 	panic("no vector kernels on this architecture")
 }
 
@@ -22,11 +22,11 @@ func CarryColumnsF32(dst, x []float32, stride, pending int) {
 
 // SumRowsF64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
-func SumRowsF64(dst, x []float64, n int) { panic("no vector kernels on this architecture") }
+func SumRowsF64(dst []float64, x []float64, n int) { panic("no vector kernels on this architecture") }
 
 // SumColumnsF64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
-func SumColumnsF64(dst, x []float64, stride, rows int) {
+func SumColumnsF64(dst []float64, x []float64, stride, rows int) {
 	panic("no vector kernels on this architecture")
 }
 
@@ -38,11 +38,13 @@ func CarryColumnsF64(dst, x []float64, stride, pending int) {
 
 // SumRowsI32 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
-func SumRowsI32(dst, x []int32, n int) { panic("no vector kernels on this architecture") }
+func SumRowsI32(dst []int32, x []int32, n int) { panic("no vector kernels on this architecture") }
 
 // SumColumnsI32 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
-func SumColumnsI32(dst, x []int32, stride, rows int) { panic("no vector kernels on this architecture") }
+func SumColumnsI32(dst []int32, x []int32, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
 
 // CarryColumnsI32 is SumColumnsI32 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
@@ -52,14 +54,36 @@ func CarryColumnsI32(dst, x []int32, stride, pending int) {
 
 // SumRowsI64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
-func SumRowsI64(dst, x []int64, n int) { panic("no vector kernels on this architecture") }
+func SumRowsI64(dst []int64, x []int64, n int) { panic("no vector kernels on this architecture") }
 
 // SumColumnsI64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
-func SumColumnsI64(dst, x []int64, stride, rows int) { panic("no vector kernels on this architecture") }
+func SumColumnsI64(dst []int64, x []int64, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
 
 // CarryColumnsI64 is SumColumnsI64 for 8 rows, but goes on to add one or more
 // pending sums, from the last to the first. They lie end to end from dst on.
 func CarryColumnsI64(dst, x []int64, stride, pending int) {
+	panic("no vector kernels on this architecture")
+}
+
+// SumRowsF16 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
+// It reads the last 8 elements of each run, and so before x if n < 8.
+func SumRowsF16(dst []float32, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// SumColumnsF16 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
+// The rows of x start stride elements apart.
+func SumColumnsF16(dst []float32, x []uint16, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
+
+// SumRowsBF16 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
+// It reads the last 8 elements of each run, and so before x if n < 8.
+func SumRowsBF16(dst []float32, x []uint16, n int) { panic("no vector kernels on this architecture") }
+
+// SumColumnsBF16 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
+// The rows of x start stride elements apart.
+func SumColumnsBF16(dst []float32, x []uint16, stride, rows int) {
 	panic("no vector kernels on this architecture")
 }

@@ -48,8 +48,3 @@ func castKernels(m machine) (kernels []kernelapi.Kernel) {
 	}
 	return append(kernels, m.mappedAs("bitcast", "copy", moveMinWork, tensors)...)
 }
-
-// castLoop adapts a micro-kernel, which knows 16-bit floats only by their bits.
-func castLoop[In, Out, From, To attr.Element](loop func(dst []To, x []From)) func(x []In, out []Out) {
-	return func(x []In, out []Out) { loop(attr.Elements[To](attr.Bytes(out)), attr.Elements[From](attr.Bytes(x))) }
-}

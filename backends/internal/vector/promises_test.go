@@ -21,6 +21,7 @@ func TestEveryKernelCanBeCancelled(t *testing.T) {
 
 func TestNormsOfExtremeRows(t *testing.T) {
 	backendtest.CheckNormsOfExtremeRows[float32](t, testBackend(t))
+	backendtest.CheckNormsOfExtremeRows[float64](t, testBackend(t))
 }
 
 func TestHiddenKeysChangeNothing(t *testing.T) { backendtest.CheckHiddenKeys(t, testBackend(t)) }

@@ -13,14 +13,15 @@ import (
 )
 
 func TestRowsOfEveryLength(t *testing.T) {
-	const n = "only=float32 N={1..75} "
+	const n = "only=int8,uint16,int64,bfloat16,float32,float64 N={1..75} "
 	special := []string{n + "x=[$N]~special"}
 	softmax := []string{n + "x=[3,$N]~-60..60", n + "x=[2,$N,$N] axis=1"}
 	selection := []string{n + "x=[3,$N]{,~ties,~special,~-4..-1} axis={0,1}"}
 	checkAll(t, testBackend(t), map[string][]string{
 		"log": special, "erf": special, "gelu": special, "relu": special, "clip": {special[0] + " min=0 max=1"},
 		"softmax": softmax, "log_softmax": softmax,
-		"max": selection, "min": selection, "argmax": selection,
+		"max": selection, "min": selection, "argmax": selection, "argmin": selection,
+		"sum": {n + "x=[3,$N] axis={0,1}"}, "cumsum": {n + "x={[3,$N],[$N,19]} axis={0,1} exclusive={false,true} reverse={false,true}"},
 		"topk":       {selection[0] + " k=3 largest={true,false}"},
 		"layer_norm": {n + "x=[3,$N]{,~1000..1001} {scale=[$N],} {bias=[$N],}"},
 		"rms_norm":   {n + "x=[3,$N] scale=[$N]"},
@@ -28,21 +29,22 @@ func TestRowsOfEveryLength(t *testing.T) {
 }
 
 func TestLongAndAwkwardLanes(t *testing.T) {
-	const only = "only=float32 "
+	const only = "only=uint8,int32,float16,float32,float64 "
 	const tall = only + "x={[70001,2],[3,1031,37],[131,2051]}{,~nonfinite} axis=-2"
 	softmax := []string{only + "x=[2,65541]{~-55..55,~0..0.001,~nonfinite}", only + "x=[2,{256,257},301] axis=1", tall}
 	selection := []string{only + "x=[2,70001]{,~ties,~nonfinite} axis=1", tall}
 	checkAll(t, testBackend(t), map[string][]string{
 		"softmax": softmax, "log_softmax": softmax,
-		"sum": {tall}, "mean": {tall}, "max": selection, "min": selection, "argmax": selection,
-		"topk": {only + "x=[{1,2},70001]{,~ties,~special} k={1,10} largest={true,false}", only + "x=[9001] k={4000,9001}", tall + " k=5"},
+		"sum": {tall}, "mean": {tall}, "max": selection, "min": selection, "argmax": selection, "argmin": selection,
+		"cumsum": {tall, only + "x={[2,70001],[37,1031]} exclusive={false,true} reverse={false,true}"},
+		"topk":   {only + "x=[{1,2},70001]{,~ties,~special} k={1,10} largest={true,false}", only + "x=[9001] k={4000,9001}", tall + " k=5"},
 	})
 }
 
 func TestNormsOfRowsThatFloat32CannotSquare(t *testing.T) {
-	const rows = "x=[3,389]{~1e6..1.000001e6,~0..1,~0.2..1,~1e-30..2e-30,~-1e30..1e30,~1e37..3e38} epsilon=0"
+	const rows = "only=bfloat16,float32,float64 x=[3,389]{~1e6..1.000001e6,~0..1,~0.2..1,~1e-30..2e-30,~-1e30..1e30,~1e37..3e38} epsilon=0"
 	checkAll(t, testBackend(t), map[string][]string{
-		"layer_norm": {rows, "x=:[[1e9,1e9,1e9],[0,0,0],[0.1,0.1,0.1],[1e4,0,1]] epsilon=1e-12"},
+		"layer_norm": {rows, "only=float32,float64 x=:[[1e9,1e9,1e9],[0,0,0],[0.1,0.1,0.1],[1e4,0,1]] epsilon=1e-12"},
 		"rms_norm":   {rows + " scale=[389]"},
 	})
 }

@@ -2,13 +2,36 @@ package vector
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
+
+// A ranker runs topk.
+type ranker struct {
+	*rowMaker
+	ranks scratch.Pool[rank]
+}
+
+func init() { family(rankKernels) }
+
+func rankKernels(m machine) []kernelapi.Kernel {
+	r := &ranker{rowMaker: newRowMaker(m.cache)}
+	topK := kernelOf("topk", attr.Float32, searchMinWork, r.topK)
+	topK.Accept = func(c *kernelapi.Call) error {
+		if n := searched(c, c.In[0]).Length; uint64(n) > math.MaxUint32 {
+			return fmt.Errorf("it indexes lanes with 32 bits, too few for %d elements", n)
+		}
+		return nil
+	}
+	return []kernelapi.Kernel{topK}
+}
 
 // A rank orders the elements of a lane as integers, the best lowest: by value
 // in the high word, and then by index.
@@ -109,7 +132,8 @@ func (r *ranker) topK(c *kernelapi.Call, x, out []float32) {
 	// Each part starts from an empty podium, so there are no more than the threads
 	// need. Ranks are unique, so the parts change no result.
 	parts := max(1, min(2*c.Threads()/count, n/max(2*pieceFloats, 256*k)))
-	r.asRows(c, from, x, func(rows []float32) {
+	r.asRows(c, from, attr.Float32.Size(), attr.Bytes(x), func(data []byte) {
+		rows := attr.Elements[float32](data)
 		announce := func(lane int, best podium) {
 			meter := pace.Meter{Call: c}
 			best.sort(&meter)
@@ -121,7 +145,7 @@ func (r *ranker) topK(c *kernelapi.Call, x, out []float32) {
 			}
 		}
 		if parts == 1 {
-			c.Parallel(count, rowGrain(n+64*k), func(lo, hi int) {
+			c.Parallel(count, rowGrain(4*(n+64*k)), func(lo, hi int) {
 				buf := r.ranks.Get(k)
 				defer r.ranks.Put(buf)
 				for lane, best := lo, podium((*buf)[:k]); lane < hi; lane++ {

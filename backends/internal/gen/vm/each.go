@@ -32,6 +32,11 @@ func (k *Kernel) Each(n Int, unroll int, arrays []Array, body func(Span)) {
 	for _, a := range arrays {
 		lanes = min(lanes, k.Lanes(a.Type))
 	}
+	k.EachOf(lanes, n, unroll, arrays, body)
+}
+
+// EachOf is Each with whole spans of so many elements, for arrays that are widened as they are loaded.
+func (k *Kernel) EachOf(lanes int, n Int, unroll int, arrays []Array, body func(Span)) {
 	spans := func(copies, count int) func() {
 		return func() {
 			for i := range copies {
