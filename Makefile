@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build
 
-.PHONY: build examples demo test fuzz parity conformance soak generate install dist clean
+.PHONY: build examples demo test fuzz parity conformance conformance-paddle soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -50,13 +50,26 @@ FETCH  ?= ^[^/]*$$
 	.venv-onnx/bin/pip install --quiet --no-compile $(addprefix --requirement ,$^)
 	touch $@
 
-conformance: build .venv-onnx/installed
+conformance: build .venv-onnx/installed conformance-paddle
 	rm -rf .venv-onnx/nodes
 	.venv-onnx/bin/python -B $(oracle)/write_cases.py .venv-onnx/nodes $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
 	.venv-onnx/bin/python $(zoo)/fetch.py '$(MODELS)' --only '$(FETCH)'
 	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
 		-random '$(CURDIR)/.venv-onnx/nodes' -models '$(abspath $(MODELS))' \
 		-suites "$$(.venv-onnx/bin/python -c 'import onnx; print(onnx.__path__[0])')/backend/test/data"
+
+# Has Paddle save programs, and checks them against its own outputs.
+paddle_zoo := paddle/internal/conformance/zoo
+
+.venv-paddle/installed: internal/check/parity/oracle/requirements.txt
+	python3 -m venv .venv-paddle
+	.venv-paddle/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
+
+conformance-paddle: build .venv-paddle/installed
+	rm -rf .venv-paddle/programs
+	.venv-paddle/bin/python $(paddle_zoo)/export.py .venv-paddle/programs
+	$(GO) test -count=1 ./paddle/internal/conformance -backends '$(CURDIR)/bin' -programs '$(CURDIR)/.venv-paddle/programs'
 
 # The second run has one caller, so that its slowest calls show stalls, not queueing.
 soak: build
@@ -65,7 +78,7 @@ soak: build
 	bin/opsctl soak --model --deadline 2s --chaos --faults 30 --duration 1h --callers 24
 
 # PYTHON names an environment that already has the peers. To time a part, and leave the docs as they
-# are, give ROWS, a regexp, and REPORT: table (of ops), models, serving or loading.
+# are, give ROWS, a regexp, and REPORT: table (of ops), models, serving, loading or paddle.
 PYTHON ?= $(CURDIR)/.venv-peers/bin/python
 REPORT ?= table
 peers  := $(if $(filter file,$(origin PYTHON)),.venv-peers/installed)
@@ -77,7 +90,10 @@ peers  := $(if $(filter file,$(origin PYTHON)),.venv-peers/installed)
 
 bench: build $(peers)
 	cd bench && $(build) -o ../bin/ . ./p2p
-ifneq ($(if $(ROWS),$(REPORT)),table)
+ifeq ($(if $(ROWS),$(REPORT),paddle),paddle)
+	'$(PYTHON)' $(paddle_zoo)/export.py '$(MODELS)/paddle' --only ^networks/ --full-size
+endif
+ifeq ($(filter table paddle,$(if $(ROWS),$(REPORT))),)
 	'$(PYTHON)' $(zoo)/fetch.py '$(MODELS)'
 endif
 	bin/bench -python '$(PYTHON)' -plugins bin -models '$(MODELS)' $(if $(ROWS),-rows '$(ROWS)' $(REPORT),-docs docs)

@@ -55,6 +55,7 @@ func reports() []report {
 		{"models", "models.md", (*session).models},
 		{"serving", "models.md", (*session).serving},
 		{"loading", "models.md", (*session).loading},
+		{"paddle", "paddle.md", (*session).paddlePrograms},
 		{"latency", "", (*session).latency},
 		{"sweep", "", (*session).sweep},
 		{"crossover", "", (*session).crossover},

@@ -14,7 +14,6 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/onnx"
 )
 
 // completions asks a Runtime, since backends may bring ops of their own.
@@ -105,7 +104,7 @@ func filesFor(name, partial string) (words []string) {
 }
 
 func inputNames(ctx context.Context, rt *opkit.Runtime, path string) (names []string) {
-	d, _ := onnx.DescribeFile(ctx, rt, path) // with no model there is nothing to offer
+	d, _ := formatOf(path).describe(ctx, rt, path) // with no model there is nothing to offer
 	for _, in := range d.Inputs {
 		if oneLine(in.Name) == in.Name {
 			names = append(names, cobra.CompletionWithDesc(in.Name+"=", portType(in)))

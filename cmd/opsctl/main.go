@@ -73,7 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "opsctl",
 		Short:         "List, run, explain, test and time tensor kernels",
-		Long:          "opsctl lists, runs, explains, tests and times opkit's tensor kernels, and runs ONNX models.\n\n" + environmentHelp,
+		Long:          "opsctl lists, runs, explains, tests and times opkit's tensor kernels, and runs ONNX and Paddle models.\n\n" + environmentHelp,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {

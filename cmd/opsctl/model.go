@@ -13,14 +13,33 @@ import (
 	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx"
+	"github.com/opkit/opkit/paddle"
 )
 
-const modelHelp = `In the place of OP, a MODEL is the path of an ONNX file. Each NAME is then one of its inputs;
-'opsctl describe MODEL' lists them.`
+const modelHelp = `In the place of OP, a MODEL is the path of an ONNX file, or of a Paddle program's .json.
+Each NAME is then one of its inputs; 'opsctl describe MODEL' lists them.`
+
+// modelFormat is a package that reads models.
+type modelFormat struct {
+	load     func(context.Context, *opkit.Runtime, string) (*opkit.Program, error)
+	describe func(context.Context, *opkit.Runtime, string) (onnx.Description, error)
+}
+
+// paddleExtensions includes those of the files that package paddle refuses, as it says what to do about them.
+var paddleExtensions = []string{".json", ".pdmodel", ".pdparams", ".pdiparams"}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+func formatOf(path string) modelFormat {
+	if slices.Contains(paddleExtensions, extension(path)) {
+		return modelFormat{paddle.LoadFile, paddle.DescribeFile}
+	}
+	return modelFormat{onnx.LoadFile, onnx.DescribeFile}
+}
 
 // isModel tells a model's path from an op's name.
 func isModel(word string) bool {
-	return strings.EqualFold(filepath.Ext(word), ".onnx") || strings.ContainsAny(word, "/"+string(os.PathSeparator))
+	return extension(word) == ".onnx" || slices.Contains(paddleExtensions, extension(word)) || strings.ContainsAny(word, "/"+string(os.PathSeparator))
 }
 
 // modelCall is a model with its inputs from the command line.
@@ -35,7 +54,7 @@ type modelCall struct {
 func (a *app) withModel(ctx context.Context, words []string, use func(*modelCall) error) error {
 	return a.withRuntime(ctx, func(rt *opkit.Runtime) error {
 		defer a.exitIfStuck(ctx, rt)()
-		program, err := onnx.LoadFile(ctx, rt, words[0])
+		program, err := formatOf(words[0]).load(ctx, rt, words[0])
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func portsJSON(ports []opkit.Port) []portJSON {
 
 func (a *app) describeModel(ctx context.Context, path string) error {
 	return a.withRuntime(ctx, func(rt *opkit.Runtime) error {
-		d, err := onnx.DescribeFile(ctx, rt, path)
+		d, err := formatOf(path).describe(ctx, rt, path)
 		if err != nil {
 			return err
 		}

@@ -63,10 +63,11 @@ func numpyFiles() string {
 
 func TestScripts(t *testing.T) {
 	needVector(t)
+	paddleLayers, _ := filepath.Abs("../../paddle/testdata/layers")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles())
+			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles(), "PADDLE="+paddleLayers)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "onnx": writeModel},

@@ -3,10 +3,8 @@ package conformance
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,7 +13,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/internal/check/compare"
 	"github.com/opkit/opkit/onnx"
 	"github.com/opkit/opkit/tensorio"
 )
@@ -128,13 +126,13 @@ func takeValues(t *testing.T, tensors map[string]*opkit.Tensor) outputs {
 	return values
 }
 
-// worstDistance gives the largest relativeDistance, and its output's name.
+// worstDistance gives the largest compare.RelativeDistance, and its output's name.
 func worstDistance(t *testing.T, got, want outputs) (worst float64, output string) {
 	if len(got) != len(want) {
 		t.Fatalf("got %d outputs; want %d", len(got), len(want))
 	}
 	for _, name := range slices.Sorted(maps.Keys(want)) {
-		distance, err := relativeDistance(got[name], want[name])
+		distance, err := compare.RelativeDistance(got[name], want[name])
 		if err != nil {
 			t.Fatalf("output %q: %v", name, err)
 		} else if distance >= worst {
@@ -142,26 +140,4 @@ func worstDistance(t *testing.T, got, want outputs) (worst float64, output strin
 		}
 	}
 	return worst, output
-}
-
-// relativeDistance is |got - want| / |want|. Integers must be the same.
-func relativeDistance(got, want attr.Literal) (float64, error) {
-	if got.Type != want.Type || !slices.Equal(got.Dims, want.Dims) {
-		return 0, fmt.Errorf("got %v%v; want %v%v", got.Type, got.Dims, want.Type, want.Dims)
-	}
-	var difference, norm float64
-	for i := range meta.Product(want.Dims) {
-		g, w := attr.ScalarAt(got.Type, got.Data, i), attr.ScalarAt(want.Type, want.Data, i)
-		x, y := g.Float(), w.Float()
-		if g != w && (!want.Type.IsFloat() || math.IsNaN(x-y) || math.IsInf(x-y, 0)) {
-			return 0, fmt.Errorf("element %d is %s; want %s", i, g.Text(), w.Text())
-		} else if !math.IsNaN(x - y) {
-			difference += (x - y) * (x - y)
-			norm += y * y
-		}
-	}
-	if difference == 0 {
-		return 0, nil
-	}
-	return math.Sqrt(difference / norm), nil
 }
