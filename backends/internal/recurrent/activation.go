@@ -3,6 +3,7 @@ package recurrent
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -48,6 +49,12 @@ func activationsOf(c *kernelapi.Call) (all [3]activation) {
 		all[i] = activation{functions[name], float32(alpha[i]), float32(beta[i])}
 	}
 	return all
+}
+
+// isPlain reports whether the call has the usual activations of an lstm or a gru, and no clipping.
+func (j *job) isPlain() bool {
+	names, usual := meta.AttrAs[[]string](j.call.Attrs, "activations"), [...]string{"sigmoid", "tanh", "tanh"}
+	return j.limit == 0 && slices.Equal(names, usual[:len(names)])
 }
 
 func (a *activation) apply(isa simd.ISA, x []float32) { a.function(isa, x, a.alpha, a.beta) }

@@ -53,7 +53,7 @@ type kernel struct {
 	isa        simd.ISA
 	format     *gemm.Format[float32, float32]
 	jobs       scratch.Objects[job]
-	workspaces scratch.Objects[scratch.Floats]
+	workspaces scratch.Objects[workspace]
 }
 
 // A layer is a call. In its n-th turn each sequence takes its n-th step, in its own direction.

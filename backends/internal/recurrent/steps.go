@@ -1,9 +1,11 @@
 package recurrent
 
 import (
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/backends/internal/simd"
 )
 
 // How the work is cut. None of this changes a result.
@@ -50,16 +52,27 @@ func (j *job) takeSteps() {
 	}
 }
 
+// A workspace is the memory of one running task.
+type workspace struct {
+	gates scratch.Floats
+	step  cellStep
+}
+
 // A worker takes the steps of some units of some sequences.
 type worker struct {
 	*job
 	rows, units span
-	room        *scratch.Floats
+	room        *workspace
 	meter       pace.Meter
 }
 
 func (j *job) newWorker(rowPart int, units span) worker {
 	return worker{j, part(rowPart, j.rowParts, j.batch, 1), units, j.workspaces.Get(), pace.Meter{Call: j.call}}
+}
+
+func (w *worker) release() {
+	w.room.step = cellStep{}
+	w.workspaces.Put(w.room)
 }
 
 func (j *job) runSequences(i, _ int) {
@@ -69,87 +82,100 @@ func (j *job) runSequences(i, _ int) {
 			w.advance(turn, &j.stages[i])
 		}
 	}
-	j.workspaces.Put(w.room)
+	w.release()
 }
 
 func (j *job) runStage(i, _ int) {
 	w := j.newWorker(i%j.rowParts, part(i/j.rowParts, j.unitParts, j.hidden, gemm.PanelWidth))
 	w.advance(j.turn, j.stage)
-	j.workspaces.Put(w.room)
+	w.release()
 }
 
-// advance goes through the blocks of units forward and backward by turns,
-// so that it starts with the weights that are still in the cache.
+// toAndFro counts to n forward and backward by turns, so that a turn starts with the weights that are still in the cache.
+func toAndFro(turn, i, n int) int {
+	if turn%2 == 1 {
+		return n - 1 - i
+	}
+	return i
+}
+
 func (w *worker) advance(turn int, s *stage) {
 	blocks := 1
 	if s.gates*w.units.count*w.hidden > cachedWeights {
 		blocks = gemm.CeilDiv(w.units.count, blockUnits)
 	}
 	for i := range blocks {
-		if turn%2 == 1 {
-			i = blocks - 1 - i
-		}
-		units := part(i, blocks, w.units.count, blockUnits)
+		units := part(toAndFro(turn, i, blocks), blocks, w.units.count, blockUnits)
 		units.first += w.units.first
 		w.advanceBlock(turn, s, units)
 	}
 }
 
 func (w *worker) advanceBlock(turn int, s *stage, units span) {
-	width := padded(units.count)
-	gates := gemm.Rows(w.room.Take(w.rows.count*s.gates*width), s.gates*width)
-	for i := range w.rows.count {
-		start := w.bias
-		if s.startsFromX {
-			row, _ := w.rowAt(turn, w.rows.first+i)
-			start = w.x.From(row, 0).Data
-		}
-		for g := range s.gates {
-			gate, copied := gates.From(i, g*width).Data[:width], 0
-			if start != nil {
-				copied = copy(gate, start[(s.first+g)*w.hidden+units.first:][:units.count])
-			}
-			clear(gate[copied:])
-		}
-	}
-	vectors := w.states[turn%2]
+	step, before, after := &w.room.step, w.states[turn%2].Data, w.states[1-turn%2].Data
+	step.units, step.width = units, padded(units.count)
+	gates, vectors := w.startFromBias(s, step), before
 	if s.takesReset {
-		vectors = w.reset
+		vectors = w.reset.Data
 	}
-	w.addProducts(gates, vectors.From(w.rows.first, 0), s, units)
+	w.addProducts(turn, gates, &vectors[w.rows.first*w.hidden], s, units)
 	for i := range w.rows.count {
 		sequence := w.rows.first + i
 		row, running := w.rowAt(turn, sequence)
-		step := cellStep{
-			units: units, at: sequence*w.hidden + units.first, width: width,
-			gates: gates.From(i, 0).Data, x: w.x.From(row, units.first).Data,
-		}
-		step.h, step.next = step.of(w.states[turn%2].Data), step.of(w.states[1-turn%2].Data)
-		out := w.out.From(row, units.first).Data[:units.count]
-		if running {
+		step.at = sequence*w.hidden + units.first
+		step.gates, step.x = gates[i*s.gates*step.width:], w.x.Data[row*w.x.Stride+units.first:]
+		step.h, step.next, step.out = step.of(before), step.of(after), w.out.Data[row*w.hidden+units.first:][:units.count]
+		if w.prefetchX(turn+1, sequence, s, units); running {
 			s.finish(w.job, step)
-			copy(out, step.next)
 		} else {
 			copy(step.next, step.h)
-			clear(out)
+			clear(step.out)
 		}
 	}
 }
 
-func (w *worker) addProducts(gates, vectors gemm.Matrix[float32], s *stage, units span) {
+// startFromBias returns the memory that a block's gates are summed in, with a row for each sequence.
+func (w *worker) startFromBias(s *stage, step *cellStep) []float32 {
+	stride := s.gates * step.width
+	gates := w.room.gates.Take(w.rows.count * stride)
+	if w.bias == nil {
+		clear(gates)
+		return gates
+	}
+	for g := range s.gates {
+		gate := gates[g*step.width:][:step.width]
+		clear(gate[copy(gate, w.bias[(s.first+g)*w.hidden+step.units.first:][:step.units.count]):])
+	}
+	for done := stride; done < len(gates); {
+		done += copy(gates[done:], gates[:done])
+	}
+	return gates
+}
+
+// prefetchX asks for the gates of x that a later turn will add.
+func (w *worker) prefetchX(turn, sequence int, s *stage, units span) {
+	const size = 4
+	if row, running := w.rowAt(turn, sequence); running {
+		first := attr.Bytes(w.x.Data[row*w.x.Stride+s.first*w.hidden+units.first:])
+		simd.PrefetchRows(&first[0], s.gates, units.count*size, w.hidden*size)
+	}
+}
+
+func (w *worker) addProducts(turn int, gates []float32, vectors *float32, s *stage, units span) {
 	const line = 64
 	rows, depth, cols, count := w.rows.count, w.hidden, padded(units.count), s.gates
-	if units.count == w.hidden { // the gates' panels follow each other
+	if units.count == w.hidden && cols < blockUnits { // a gate is too narrow alone, and their panels follow each other
 		cols, count = s.gates*cols, 1
 	}
-	gap := depth * gemm.PanelWidth
-	for g := range count {
-		c, a, b := &gates.Data[g*cols], &vectors.Data[0], w.panels[((s.first+g)*padded(w.hidden)+units.first)*depth:]
+	stride, gap := count*cols, depth*gemm.PanelWidth
+	for i := range count {
+		g := toAndFro(turn, i, count)
+		c, a, b := &gates[g*cols], vectors, w.panels[((s.first+g)*padded(w.hidden)+units.first)*depth:]
 		if rows <= gemm.ThinRows {
-			w.isa.MulRowsF32(c, a, &b[0], rows, cols, depth, gates.Stride, vectors.Stride, gemm.PanelWidth, gap)
+			w.isa.MulRowsF32(c, a, &b[0], rows, cols, depth, stride, depth, gemm.PanelWidth, gap)
 		} else {
 			ahead, aheadStep := &b[min(w.format.TilePanels*gap, len(b)-1)], min(line, gemm.CeilDiv(2*line*leastRows, rows))
-			w.isa.MulPanelsF32(c, c, a, &b[0], ahead, rows, depth, gates.Stride, gates.Stride, vectors.Stride, gemm.PanelWidth, aheadStep,
+			w.isa.MulPanelsF32(c, c, a, &b[0], ahead, rows, depth, stride, stride, depth, gemm.PanelWidth, aheadStep,
 				cols/gemm.PanelWidth, gemm.PanelWidth, gemm.PanelWidth, gap, gap)
 		}
 		w.meter.Count(rows * cols * (depth/gemm.PanelWidth + 1))

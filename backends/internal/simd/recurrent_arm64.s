@@ -2,6 +2,4428 @@
 
 #include "textflag.h"
 
+// func StepLSTMF32(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+TEXT ·stepLSTMF32By256(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R0
+	MOVD next_base+0(FP), R1
+	MOVD out+24(FP), R2
+	MOVD state+32(FP), R3
+	MOVD sums+40(FP), R4
+	MOVD sumGap+56(FP), R5
+	MOVD $0, R6
+	MUL R6, R5, R5
+	ADD R5, R4, R4
+	MOVD sums+40(FP), R5
+	MOVD sumGap+56(FP), R6
+	LSL $2, R6, R6
+	ADD R6, R5, R5
+	MOVD sums+40(FP), R6
+	MOVD sumGap+56(FP), R7
+	LSL $3, R7, R7
+	ADD R7, R6, R6
+	MOVD sums+40(FP), R7
+	MOVD sumGap+56(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R7, R7
+	MOVD x+48(FP), R8
+	MOVD xGap+64(FP), R9
+	MOVD $0, R10
+	MUL R10, R9, R9
+	ADD R9, R8, R8
+	MOVD x+48(FP), R9
+	MOVD xGap+64(FP), R10
+	LSL $2, R10, R10
+	ADD R10, R9, R9
+	MOVD x+48(FP), R10
+	MOVD xGap+64(FP), R11
+	LSL $3, R11, R11
+	ADD R11, R10, R10
+	MOVD x+48(FP), R11
+	MOVD xGap+64(FP), R12
+	MOVD $12, R13
+	MUL R13, R12, R12
+	ADD R12, R11, R11
+	MOVD next_len+8(FP), R12
+	CMP $32, R12
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FLDPQ 64(R4), (F4, F5)
+	FLDPQ 96(R4), (F6, F7)
+	FLDPQ 0(R8), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	FLDPQ 64(R8), (F12, F13)
+	FLDPQ 96(R8), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 16(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 112(R0), F8
+	FMOVQ 128(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 144(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 160(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 192(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 208(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FSTPQ (F6, F7), 0(R4)
+	FSTPQ (F0, F1), 32(R4)
+	FSTPQ (F2, F3), 64(R4)
+	FSTPQ (F4, F5), 96(R4)
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 64(R6), (F4, F5)
+	FLDPQ 96(R6), (F6, F7)
+	FLDPQ 0(R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	FLDPQ 64(R10), (F12, F13)
+	FLDPQ 96(R10), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x4e681c00 // bic v0.16b, v0.16b, v8.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x4e681c42 // bic v2.16b, v2.16b, v8.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x4e681c84 // bic v4.16b, v4.16b, v8.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	FMOVQ 224(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e25d4a5 // fadd v5.4s, v5.4s, v5.4s
+	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
+	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
+	FMOVQ 240(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 256(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 272(R0), F8
+	FMOVQ 288(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 304(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 320(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 336(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6e20dea9 // fmul v9.4s, v21.4s, v0.4s
+	WORD $0x6e21ded3 // fmul v19.4s, v22.4s, v1.4s
+	WORD $0x4e20cd20 // fmla v0.4s, v9.4s, v0.4s
+	WORD $0x4e21ce61 // fmla v1.4s, v19.4s, v1.4s
+	WORD $0x6e22dee9 // fmul v9.4s, v23.4s, v2.4s
+	WORD $0x6e23df13 // fmul v19.4s, v24.4s, v3.4s
+	WORD $0x4e22cd22 // fmla v2.4s, v9.4s, v2.4s
+	WORD $0x4e23ce63 // fmla v3.4s, v19.4s, v3.4s
+	WORD $0x6e24df29 // fmul v9.4s, v25.4s, v4.4s
+	WORD $0x6e25df53 // fmul v19.4s, v26.4s, v5.4s
+	WORD $0x4e24cd24 // fmla v4.4s, v9.4s, v4.4s
+	WORD $0x4e25ce65 // fmla v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de49 // fmul v9.4s, v18.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e26cd26 // fmla v6.4s, v9.4s, v6.4s
+	WORD $0x4e27cd07 // fmla v7.4s, v8.4s, v7.4s
+	FMOVQ 192(R0), F8
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	WORD $0x4ea8d531 // fsub v17.4s, v9.4s, v8.4s
+	WORD $0x4ea8d552 // fsub v18.4s, v10.4s, v8.4s
+	WORD $0x4e29cc11 // fmla v17.4s, v0.4s, v9.4s
+	WORD $0x4e2acc32 // fmla v18.4s, v1.4s, v10.4s
+	WORD $0x4ea8d560 // fsub v0.4s, v11.4s, v8.4s
+	WORD $0x4ea8d581 // fsub v1.4s, v12.4s, v8.4s
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4ea8d5a2 // fsub v2.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5c3 // fsub v3.4s, v14.4s, v8.4s
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x4e2ecca3 // fmla v3.4s, v5.4s, v14.4s
+	WORD $0x4ea8d5e4 // fsub v4.4s, v15.4s, v8.4s
+	WORD $0x4ea8d605 // fsub v5.4s, v16.4s, v8.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
+	FMOVQ 352(R0), F6
+	WORD $0x4e26d627 // fadd v7.4s, v17.4s, v6.4s
+	WORD $0x4e26d648 // fadd v8.4s, v18.4s, v6.4s
+	WORD $0x4e26d409 // fadd v9.4s, v0.4s, v6.4s
+	WORD $0x4e26d42a // fadd v10.4s, v1.4s, v6.4s
+	WORD $0x4e26d44b // fadd v11.4s, v2.4s, v6.4s
+	WORD $0x4e26d46c // fadd v12.4s, v3.4s, v6.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
+	WORD $0x6e27fe27 // fdiv v7.4s, v17.4s, v7.4s
+	WORD $0x6e28fe48 // fdiv v8.4s, v18.4s, v8.4s
+	WORD $0x6e29fc00 // fdiv v0.4s, v0.4s, v9.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bfc42 // fdiv v2.4s, v2.4s, v11.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e2dfc84 // fdiv v4.4s, v4.4s, v13.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	FLDPQ 0(R6), (F6, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R10), (F16, F17)
+	FLDPQ 32(R10), (F18, F19)
+	FLDPQ 64(R10), (F20, F21)
+	FLDPQ 96(R10), (F22, F23)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	FMOVQ 0(R0), F16
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
+	WORD $0x4ea91d07 // orr v7.16b, v8.16b, v9.16b
+	WORD $0x4eaa1c00 // orr v0.16b, v0.16b, v10.16b
+	WORD $0x4eab1c21 // orr v1.16b, v1.16b, v11.16b
+	WORD $0x4eac1c42 // orr v2.16b, v2.16b, v12.16b
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4eaf1ca5 // orr v5.16b, v5.16b, v15.16b
+	FSTPQ (F6, F7), 0(R6)
+	FSTPQ (F0, F1), 32(R6)
+	FSTPQ (F2, F3), 64(R6)
+	FSTPQ (F4, F5), 96(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 64(R5), (F4, F5)
+	FLDPQ 96(R5), (F6, F7)
+	FLDPQ 0(R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	FLDPQ 64(R9), (F12, F13)
+	FLDPQ 96(R9), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 16(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 112(R0), F8
+	FMOVQ 128(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 144(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 160(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 192(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 208(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	FLDPQ 64(R3), (F12, F13)
+	FLDPQ 96(R3), (F14, F15)
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2ddc63 // fmul v3.4s, v3.4s, v13.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 64(R6), (F20, F21)
+	FLDPQ 96(R6), (F22, F23)
+	WORD $0x4e30cd06 // fmla v6.4s, v8.4s, v16.4s
+	WORD $0x4e31cd27 // fmla v7.4s, v9.4s, v17.4s
+	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
+	WORD $0x4e33cd61 // fmla v1.4s, v11.4s, v19.4s
+	WORD $0x4e34cd82 // fmla v2.4s, v12.4s, v20.4s
+	WORD $0x4e35cda3 // fmla v3.4s, v13.4s, v21.4s
+	WORD $0x4e36cdc4 // fmla v4.4s, v14.4s, v22.4s
+	WORD $0x4e37cde5 // fmla v5.4s, v15.4s, v23.4s
+	FSTPQ (F6, F7), 0(R3)
+	FSTPQ (F0, F1), 32(R3)
+	FSTPQ (F2, F3), 64(R3)
+	FSTPQ (F4, F5), 96(R3)
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	FLDPQ 64(R7), (F4, F5)
+	FLDPQ 96(R7), (F6, F7)
+	FLDPQ 0(R11), (F8, F9)
+	FLDPQ 32(R11), (F10, F11)
+	FLDPQ 64(R11), (F12, F13)
+	FLDPQ 96(R11), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 16(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 112(R0), F8
+	FMOVQ 128(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 144(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 160(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 192(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 208(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FSTPQ (F6, F7), 0(R7)
+	FSTPQ (F0, F1), 32(R7)
+	FSTPQ (F2, F3), 64(R7)
+	FSTPQ (F4, F5), 96(R7)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FMOVQ 0(R0), F8
+	WORD $0x4e681c00 // bic v0.16b, v0.16b, v8.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x4e681c42 // bic v2.16b, v2.16b, v8.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x4e681c84 // bic v4.16b, v4.16b, v8.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	FMOVQ 224(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e25d4a5 // fadd v5.4s, v5.4s, v5.4s
+	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
+	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
+	FMOVQ 240(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 256(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 272(R0), F8
+	FMOVQ 288(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 304(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 320(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 336(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6e20dea9 // fmul v9.4s, v21.4s, v0.4s
+	WORD $0x6e21ded3 // fmul v19.4s, v22.4s, v1.4s
+	WORD $0x4e20cd20 // fmla v0.4s, v9.4s, v0.4s
+	WORD $0x4e21ce61 // fmla v1.4s, v19.4s, v1.4s
+	WORD $0x6e22dee9 // fmul v9.4s, v23.4s, v2.4s
+	WORD $0x6e23df13 // fmul v19.4s, v24.4s, v3.4s
+	WORD $0x4e22cd22 // fmla v2.4s, v9.4s, v2.4s
+	WORD $0x4e23ce63 // fmla v3.4s, v19.4s, v3.4s
+	WORD $0x6e24df29 // fmul v9.4s, v25.4s, v4.4s
+	WORD $0x6e25df53 // fmul v19.4s, v26.4s, v5.4s
+	WORD $0x4e24cd24 // fmla v4.4s, v9.4s, v4.4s
+	WORD $0x4e25ce65 // fmla v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de49 // fmul v9.4s, v18.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e26cd26 // fmla v6.4s, v9.4s, v6.4s
+	WORD $0x4e27cd07 // fmla v7.4s, v8.4s, v7.4s
+	FMOVQ 192(R0), F8
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	WORD $0x4ea8d531 // fsub v17.4s, v9.4s, v8.4s
+	WORD $0x4ea8d552 // fsub v18.4s, v10.4s, v8.4s
+	WORD $0x4e29cc11 // fmla v17.4s, v0.4s, v9.4s
+	WORD $0x4e2acc32 // fmla v18.4s, v1.4s, v10.4s
+	WORD $0x4ea8d560 // fsub v0.4s, v11.4s, v8.4s
+	WORD $0x4ea8d581 // fsub v1.4s, v12.4s, v8.4s
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4ea8d5a2 // fsub v2.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5c3 // fsub v3.4s, v14.4s, v8.4s
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x4e2ecca3 // fmla v3.4s, v5.4s, v14.4s
+	WORD $0x4ea8d5e4 // fsub v4.4s, v15.4s, v8.4s
+	WORD $0x4ea8d605 // fsub v5.4s, v16.4s, v8.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
+	FMOVQ 352(R0), F6
+	WORD $0x4e26d627 // fadd v7.4s, v17.4s, v6.4s
+	WORD $0x4e26d648 // fadd v8.4s, v18.4s, v6.4s
+	WORD $0x4e26d409 // fadd v9.4s, v0.4s, v6.4s
+	WORD $0x4e26d42a // fadd v10.4s, v1.4s, v6.4s
+	WORD $0x4e26d44b // fadd v11.4s, v2.4s, v6.4s
+	WORD $0x4e26d46c // fadd v12.4s, v3.4s, v6.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
+	WORD $0x6e27fe27 // fdiv v7.4s, v17.4s, v7.4s
+	WORD $0x6e28fe48 // fdiv v8.4s, v18.4s, v8.4s
+	WORD $0x6e29fc00 // fdiv v0.4s, v0.4s, v9.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bfc42 // fdiv v2.4s, v2.4s, v11.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e2dfc84 // fdiv v4.4s, v4.4s, v13.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	FLDPQ 0(R3), (F6, F9)
+	FLDPQ 32(R3), (F10, F11)
+	FLDPQ 64(R3), (F12, F13)
+	FLDPQ 96(R3), (F14, F15)
+	FMOVQ 0(R0), F16
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
+	WORD $0x4ea91d07 // orr v7.16b, v8.16b, v9.16b
+	WORD $0x4eaa1c00 // orr v0.16b, v0.16b, v10.16b
+	WORD $0x4eab1c21 // orr v1.16b, v1.16b, v11.16b
+	WORD $0x4eac1c42 // orr v2.16b, v2.16b, v12.16b
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4eaf1ca5 // orr v5.16b, v5.16b, v15.16b
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	FLDPQ 64(R7), (F12, F13)
+	FLDPQ 96(R7), (F14, F15)
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2ddc63 // fmul v3.4s, v3.4s, v13.4s
+	WORD $0x6e2edc84 // fmul v4.4s, v4.4s, v14.4s
+	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
+	FSTPQ (F6, F7), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 64(R1)
+	FSTPQ (F4, F5), 96(R1)
+	FSTPQ (F6, F7), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	FSTPQ (F2, F3), 64(R2)
+	FSTPQ (F4, F5), 96(R2)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R9, R9
+	ADD $128, R10, R10
+	ADD $128, R11, R11
+	SUB $32, R12, R12
+	CMP $32, R12
+	BGE loop2
+
+skip1:
+	CMP $16, R12
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	FMOVQ 16(R0), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 96(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 112(R0), F4
+	FMOVQ 128(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 144(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 160(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 176(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 192(R0), F5
+	VMOV V5.B16, V12.B16
+	VMOV V5.B16, V13.B16
+	WORD $0x4e20cd4c // fmla v12.4s, v10.4s, v0.4s
+	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
+	VMOV V5.B16, V0.B16
+	WORD $0x4e22cd60 // fmla v0.4s, v11.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4f3754c2 // shl v2.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V6.B16
+	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
+	WORD $0x4e23cda6 // fmla v6.4s, v13.4s, v3.4s
+	WORD $0x6e24fc22 // fdiv v2.4s, v1.4s, v4.4s
+	WORD $0x6e26fc23 // fdiv v3.4s, v1.4s, v6.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375526 // shl v6.4s, v9.4s, #23
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x6e27fc20 // fdiv v0.4s, v1.4s, v7.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	FSTPQ (F2, F3), 0(R4)
+	FSTPQ (F0, F1), 32(R4)
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 32(R10), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
+	WORD $0x4e641c21 // bic v1.16b, v1.16b, v4.16b
+	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	FMOVQ 224(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	FMOVQ 240(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 256(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 272(R0), F4
+	FMOVQ 288(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 304(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 320(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 336(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x6e20dd45 // fmul v5.4s, v10.4s, v0.4s
+	WORD $0x6e21ddca // fmul v10.4s, v14.4s, v1.4s
+	WORD $0x4e20cca0 // fmla v0.4s, v5.4s, v0.4s
+	WORD $0x4e21cd41 // fmla v1.4s, v10.4s, v1.4s
+	WORD $0x6e22dd65 // fmul v5.4s, v11.4s, v2.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x4e22cca2 // fmla v2.4s, v5.4s, v2.4s
+	WORD $0x4e23cc83 // fmla v3.4s, v4.4s, v3.4s
+	FMOVQ 192(R0), F4
+	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
+	WORD $0x4f3754e6 // shl v6.4s, v7.4s, #23
+	WORD $0x4f375507 // shl v7.4s, v8.4s, #23
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	WORD $0x4ea4d4a9 // fsub v9.4s, v5.4s, v4.4s
+	WORD $0x4ea4d4ca // fsub v10.4s, v6.4s, v4.4s
+	WORD $0x4e25cc09 // fmla v9.4s, v0.4s, v5.4s
+	WORD $0x4e26cc2a // fmla v10.4s, v1.4s, v6.4s
+	WORD $0x4ea4d4e0 // fsub v0.4s, v7.4s, v4.4s
+	WORD $0x4ea4d501 // fsub v1.4s, v8.4s, v4.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	FMOVQ 352(R0), F2
+	WORD $0x4e22d523 // fadd v3.4s, v9.4s, v2.4s
+	WORD $0x4e22d544 // fadd v4.4s, v10.4s, v2.4s
+	WORD $0x4e22d405 // fadd v5.4s, v0.4s, v2.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x6e23fd23 // fdiv v3.4s, v9.4s, v3.4s
+	WORD $0x6e24fd44 // fdiv v4.4s, v10.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R6), (F2, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 0(R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	FMOVQ 0(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea51c83 // orr v3.16b, v4.16b, v5.16b
+	WORD $0x4ea61c00 // orr v0.16b, v0.16b, v6.16b
+	WORD $0x4ea71c21 // orr v1.16b, v1.16b, v7.16b
+	FSTPQ (F2, F3), 0(R6)
+	FSTPQ (F0, F1), 32(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	FMOVQ 16(R0), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 96(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 112(R0), F4
+	FMOVQ 128(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 144(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 160(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 176(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 192(R0), F5
+	VMOV V5.B16, V12.B16
+	VMOV V5.B16, V13.B16
+	WORD $0x4e20cd4c // fmla v12.4s, v10.4s, v0.4s
+	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
+	VMOV V5.B16, V0.B16
+	WORD $0x4e22cd60 // fmla v0.4s, v11.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4f3754c2 // shl v2.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V6.B16
+	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
+	WORD $0x4e23cda6 // fmla v6.4s, v13.4s, v3.4s
+	WORD $0x6e24fc22 // fdiv v2.4s, v1.4s, v4.4s
+	WORD $0x6e26fc23 // fdiv v3.4s, v1.4s, v6.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375526 // shl v6.4s, v9.4s, #23
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x6e27fc20 // fdiv v0.4s, v1.4s, v7.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x6e27dc21 // fmul v1.4s, v1.4s, v7.4s
+	FLDPQ 0(R4), (F4, F5)
+	FLDPQ 32(R4), (F6, F7)
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce1 // fmla v1.4s, v7.4s, v11.4s
+	FSTPQ (F2, F3), 0(R3)
+	FSTPQ (F0, F1), 32(R3)
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	FLDPQ 0(R11), (F4, F5)
+	FLDPQ 32(R11), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	FMOVQ 16(R0), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 96(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 112(R0), F4
+	FMOVQ 128(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 144(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 160(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 176(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 192(R0), F5
+	VMOV V5.B16, V12.B16
+	VMOV V5.B16, V13.B16
+	WORD $0x4e20cd4c // fmla v12.4s, v10.4s, v0.4s
+	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
+	VMOV V5.B16, V0.B16
+	WORD $0x4e22cd60 // fmla v0.4s, v11.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4f3754c2 // shl v2.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V6.B16
+	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
+	WORD $0x4e23cda6 // fmla v6.4s, v13.4s, v3.4s
+	WORD $0x6e24fc22 // fdiv v2.4s, v1.4s, v4.4s
+	WORD $0x6e26fc23 // fdiv v3.4s, v1.4s, v6.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375526 // shl v6.4s, v9.4s, #23
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x6e27fc20 // fdiv v0.4s, v1.4s, v7.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	FSTPQ (F2, F3), 0(R7)
+	FSTPQ (F0, F1), 32(R7)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FMOVQ 0(R0), F4
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
+	WORD $0x4e641c21 // bic v1.16b, v1.16b, v4.16b
+	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	FMOVQ 224(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	FMOVQ 240(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 256(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 272(R0), F4
+	FMOVQ 288(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 304(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 320(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 336(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x6e20dd45 // fmul v5.4s, v10.4s, v0.4s
+	WORD $0x6e21ddca // fmul v10.4s, v14.4s, v1.4s
+	WORD $0x4e20cca0 // fmla v0.4s, v5.4s, v0.4s
+	WORD $0x4e21cd41 // fmla v1.4s, v10.4s, v1.4s
+	WORD $0x6e22dd65 // fmul v5.4s, v11.4s, v2.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x4e22cca2 // fmla v2.4s, v5.4s, v2.4s
+	WORD $0x4e23cc83 // fmla v3.4s, v4.4s, v3.4s
+	FMOVQ 192(R0), F4
+	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
+	WORD $0x4f3754e6 // shl v6.4s, v7.4s, #23
+	WORD $0x4f375507 // shl v7.4s, v8.4s, #23
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	WORD $0x4ea4d4a9 // fsub v9.4s, v5.4s, v4.4s
+	WORD $0x4ea4d4ca // fsub v10.4s, v6.4s, v4.4s
+	WORD $0x4e25cc09 // fmla v9.4s, v0.4s, v5.4s
+	WORD $0x4e26cc2a // fmla v10.4s, v1.4s, v6.4s
+	WORD $0x4ea4d4e0 // fsub v0.4s, v7.4s, v4.4s
+	WORD $0x4ea4d501 // fsub v1.4s, v8.4s, v4.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	FMOVQ 352(R0), F2
+	WORD $0x4e22d523 // fadd v3.4s, v9.4s, v2.4s
+	WORD $0x4e22d544 // fadd v4.4s, v10.4s, v2.4s
+	WORD $0x4e22d405 // fadd v5.4s, v0.4s, v2.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x6e23fd23 // fdiv v3.4s, v9.4s, v3.4s
+	WORD $0x6e24fd44 // fdiv v4.4s, v10.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R3), (F2, F5)
+	FLDPQ 32(R3), (F6, F7)
+	FMOVQ 0(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea51c83 // orr v3.16b, v4.16b, v5.16b
+	WORD $0x4ea61c00 // orr v0.16b, v0.16b, v6.16b
+	WORD $0x4ea71c21 // orr v1.16b, v1.16b, v7.16b
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x6e27dc21 // fmul v1.4s, v1.4s, v7.4s
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F0, F1), 32(R2)
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUB $16, R12, R12
+	CMP $16, R12
+	BGE loop4
+
+skip3:
+	CMP $8, R12
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 16(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 112(R0), F2
+	FMOVQ 128(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 144(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 160(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 192(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FSTPQ (F1, F0), 0(R4)
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 0(R10), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FMOVQ 224(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	FMOVQ 240(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 256(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 272(R0), F2
+	FMOVQ 288(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 304(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 320(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6e20dce3 // fmul v3.4s, v7.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4e20cc60 // fmla v0.4s, v3.4s, v0.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
+	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
+	WORD $0x4ea2d465 // fsub v5.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d4a1 // fadd v1.4s, v5.4s, v0.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R10), (F4, F5)
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ 0(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
+	FSTPQ (F1, F0), 0(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R9), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 16(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 112(R0), F2
+	FMOVQ 128(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 144(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 160(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 192(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R6), (F4, F5)
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	FSTPQ (F1, F0), 0(R3)
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R11), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 16(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 112(R0), F2
+	FMOVQ 128(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 144(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 160(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 192(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FSTPQ (F1, F0), 0(R7)
+	FLDPQ 0(R3), (F0, F1)
+	FMOVQ 0(R0), F2
+	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FMOVQ 224(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	FMOVQ 240(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 256(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 272(R0), F2
+	FMOVQ 288(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 304(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 320(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6e20dce3 // fmul v3.4s, v7.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4e20cc60 // fmla v0.4s, v3.4s, v0.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
+	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
+	WORD $0x4ea2d465 // fsub v5.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d4a1 // fadd v1.4s, v5.4s, v0.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FLDPQ 0(R3), (F2, F3)
+	FMOVQ 0(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	FSTPQ (F1, F0), 0(R1)
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUB $8, R12, R12
+	CMP $8, R12
+	BGE loop6
+
+skip5:
+	CMP $0, R12
+	BEQ skip7
+	AND $4, R12, R13
+	CMP $0, R13
+	BEQ skip8
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R10), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R6), F1
+	FMOVQ 0(R10), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R6)
+	FMOVQ 0(R5), F0
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ 0(R3), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R11), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R7)
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R3), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R7), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	FMOVQ F0, 0(R2)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+
+skip8:
+	AND $2, R12, R13
+	CMP $0, R13
+	BEQ skip9
+	FMOVD 0(R4), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD F0, 0(R4)
+	FMOVD 0(R6), F0
+	FMOVD 0(R10), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVD 0(R6), F1
+	FMOVD 0(R10), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVD F0, 0(R6)
+	FMOVD 0(R5), F0
+	FMOVD 0(R9), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD 0(R3), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVD 0(R4), F1
+	FMOVD 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVD F0, 0(R3)
+	FMOVD 0(R7), F0
+	FMOVD 0(R11), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD F0, 0(R7)
+	FMOVD 0(R3), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVD 0(R3), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVD 0(R7), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R1)
+	FMOVD F0, 0(R2)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+	ADD $8, R10, R10
+	ADD $8, R11, R11
+
+skip9:
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip10
+	FMOVS 0(R4), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS F0, 0(R4)
+	FMOVS 0(R6), F0
+	FMOVS 0(R10), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS 0(R6), F1
+	FMOVS 0(R10), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVS F0, 0(R6)
+	FMOVS 0(R5), F0
+	FMOVS 0(R9), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS 0(R3), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVS F0, 0(R3)
+	FMOVS 0(R7), F0
+	FMOVS 0(R11), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS F0, 0(R7)
+	FMOVS 0(R3), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS 0(R3), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVS 0(R7), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R1)
+	FMOVS F0, 0(R2)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+	ADD $4, R10, R10
+	ADD $4, R11, R11
+
+skip10:
+
+skip7:
+	RET
+
+// func StepGRUF32(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+TEXT ·stepGRUF32By256(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R0
+	MOVD next_base+0(FP), R1
+	MOVD out+24(FP), R2
+	MOVD state+32(FP), R3
+	MOVD sums+40(FP), R4
+	MOVD sumGap+56(FP), R5
+	MOVD $0, R6
+	MUL R6, R5, R5
+	ADD R5, R4, R4
+	MOVD sums+40(FP), R5
+	MOVD sumGap+56(FP), R6
+	LSL $2, R6, R6
+	ADD R6, R5, R5
+	MOVD sums+40(FP), R6
+	MOVD sumGap+56(FP), R7
+	LSL $3, R7, R7
+	ADD R7, R6, R6
+	MOVD x+48(FP), R7
+	MOVD xGap+64(FP), R8
+	MOVD $0, R9
+	MUL R9, R8, R8
+	ADD R8, R7, R7
+	MOVD x+48(FP), R8
+	MOVD xGap+64(FP), R9
+	LSL $2, R9, R9
+	ADD R9, R8, R8
+	MOVD x+48(FP), R9
+	MOVD xGap+64(FP), R10
+	LSL $3, R10, R10
+	ADD R10, R9, R9
+	MOVD next_len+8(FP), R10
+	CMP $32, R10
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FLDPQ 64(R4), (F4, F5)
+	FLDPQ 96(R4), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	FLDPQ 64(R7), (F12, F13)
+	FLDPQ 96(R7), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 16(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 112(R0), F8
+	FMOVQ 128(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 144(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 160(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 192(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 208(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FLDPQ 0(R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	FLDPQ 64(R9), (F12, F13)
+	FLDPQ 96(R9), (F14, F15)
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 64(R6), (F20, F21)
+	FLDPQ 96(R6), (F22, F23)
+	WORD $0x4e30ccc8 // fmla v8.4s, v6.4s, v16.4s
+	WORD $0x4e31cce9 // fmla v9.4s, v7.4s, v17.4s
+	WORD $0x4e32cc0a // fmla v10.4s, v0.4s, v18.4s
+	WORD $0x4e33cc2b // fmla v11.4s, v1.4s, v19.4s
+	WORD $0x4e34cc4c // fmla v12.4s, v2.4s, v20.4s
+	WORD $0x4e35cc6d // fmla v13.4s, v3.4s, v21.4s
+	WORD $0x4e36cc8e // fmla v14.4s, v4.4s, v22.4s
+	WORD $0x4e37ccaf // fmla v15.4s, v5.4s, v23.4s
+	FSTPQ (F8, F9), 0(R6)
+	FSTPQ (F10, F11), 32(R6)
+	FSTPQ (F12, F13), 64(R6)
+	FSTPQ (F14, F15), 96(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 64(R5), (F4, F5)
+	FLDPQ 96(R5), (F6, F7)
+	FLDPQ 0(R8), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	FLDPQ 64(R8), (F12, F13)
+	FLDPQ 96(R8), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 16(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 112(R0), F8
+	FMOVQ 128(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 144(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 160(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 192(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 208(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FSTPQ (F6, F7), 0(R5)
+	FSTPQ (F0, F1), 32(R5)
+	FSTPQ (F2, F3), 64(R5)
+	FSTPQ (F4, F5), 96(R5)
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 64(R6), (F4, F5)
+	FLDPQ 96(R6), (F6, F7)
+	FMOVQ 0(R0), F8
+	WORD $0x4e681c00 // bic v0.16b, v0.16b, v8.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x4e681c42 // bic v2.16b, v2.16b, v8.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x4e681c84 // bic v4.16b, v4.16b, v8.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	FMOVQ 224(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e25d4a5 // fadd v5.4s, v5.4s, v5.4s
+	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
+	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
+	FMOVQ 240(R0), F8
+	FMOVQ 64(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 256(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 272(R0), F8
+	FMOVQ 288(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 304(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 320(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 336(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6e20dea9 // fmul v9.4s, v21.4s, v0.4s
+	WORD $0x6e21ded3 // fmul v19.4s, v22.4s, v1.4s
+	WORD $0x4e20cd20 // fmla v0.4s, v9.4s, v0.4s
+	WORD $0x4e21ce61 // fmla v1.4s, v19.4s, v1.4s
+	WORD $0x6e22dee9 // fmul v9.4s, v23.4s, v2.4s
+	WORD $0x6e23df13 // fmul v19.4s, v24.4s, v3.4s
+	WORD $0x4e22cd22 // fmla v2.4s, v9.4s, v2.4s
+	WORD $0x4e23ce63 // fmla v3.4s, v19.4s, v3.4s
+	WORD $0x6e24df29 // fmul v9.4s, v25.4s, v4.4s
+	WORD $0x6e25df53 // fmul v19.4s, v26.4s, v5.4s
+	WORD $0x4e24cd24 // fmla v4.4s, v9.4s, v4.4s
+	WORD $0x4e25ce65 // fmla v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de49 // fmul v9.4s, v18.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e26cd26 // fmla v6.4s, v9.4s, v6.4s
+	WORD $0x4e27cd07 // fmla v7.4s, v8.4s, v7.4s
+	FMOVQ 192(R0), F8
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	WORD $0x4ea8d531 // fsub v17.4s, v9.4s, v8.4s
+	WORD $0x4ea8d552 // fsub v18.4s, v10.4s, v8.4s
+	WORD $0x4e29cc11 // fmla v17.4s, v0.4s, v9.4s
+	WORD $0x4e2acc32 // fmla v18.4s, v1.4s, v10.4s
+	WORD $0x4ea8d560 // fsub v0.4s, v11.4s, v8.4s
+	WORD $0x4ea8d581 // fsub v1.4s, v12.4s, v8.4s
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4ea8d5a2 // fsub v2.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5c3 // fsub v3.4s, v14.4s, v8.4s
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x4e2ecca3 // fmla v3.4s, v5.4s, v14.4s
+	WORD $0x4ea8d5e4 // fsub v4.4s, v15.4s, v8.4s
+	WORD $0x4ea8d605 // fsub v5.4s, v16.4s, v8.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
+	FMOVQ 352(R0), F6
+	WORD $0x4e26d627 // fadd v7.4s, v17.4s, v6.4s
+	WORD $0x4e26d648 // fadd v8.4s, v18.4s, v6.4s
+	WORD $0x4e26d409 // fadd v9.4s, v0.4s, v6.4s
+	WORD $0x4e26d42a // fadd v10.4s, v1.4s, v6.4s
+	WORD $0x4e26d44b // fadd v11.4s, v2.4s, v6.4s
+	WORD $0x4e26d46c // fadd v12.4s, v3.4s, v6.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
+	WORD $0x6e27fe27 // fdiv v7.4s, v17.4s, v7.4s
+	WORD $0x6e28fe48 // fdiv v8.4s, v18.4s, v8.4s
+	WORD $0x6e29fc00 // fdiv v0.4s, v0.4s, v9.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bfc42 // fdiv v2.4s, v2.4s, v11.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e2dfc84 // fdiv v4.4s, v4.4s, v13.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	FLDPQ 0(R6), (F6, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FMOVQ 0(R0), F16
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
+	WORD $0x4ea91d07 // orr v7.16b, v8.16b, v9.16b
+	WORD $0x4eaa1c00 // orr v0.16b, v0.16b, v10.16b
+	WORD $0x4eab1c21 // orr v1.16b, v1.16b, v11.16b
+	WORD $0x4eac1c42 // orr v2.16b, v2.16b, v12.16b
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4eaf1ca5 // orr v5.16b, v5.16b, v15.16b
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	FLDPQ 0(R3), (F16, F17)
+	FLDPQ 32(R3), (F18, F19)
+	FLDPQ 64(R3), (F20, F21)
+	FLDPQ 96(R3), (F22, F23)
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	WORD $0x6e31dd31 // fmul v17.4s, v9.4s, v17.4s
+	WORD $0x6e32dd52 // fmul v18.4s, v10.4s, v18.4s
+	WORD $0x6e33dd73 // fmul v19.4s, v11.4s, v19.4s
+	WORD $0x6e34dd94 // fmul v20.4s, v12.4s, v20.4s
+	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
+	WORD $0x6e36ddd6 // fmul v22.4s, v14.4s, v22.4s
+	WORD $0x6e37ddf7 // fmul v23.4s, v15.4s, v23.4s
+	FMOVQ 192(R0), F24
+	WORD $0x4ea8d708 // fsub v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9d709 // fsub v9.4s, v24.4s, v9.4s
+	WORD $0x4eaad70a // fsub v10.4s, v24.4s, v10.4s
+	WORD $0x4eabd70b // fsub v11.4s, v24.4s, v11.4s
+	WORD $0x4eacd70c // fsub v12.4s, v24.4s, v12.4s
+	WORD $0x4eadd70d // fsub v13.4s, v24.4s, v13.4s
+	WORD $0x4eaed70e // fsub v14.4s, v24.4s, v14.4s
+	WORD $0x4eafd70f // fsub v15.4s, v24.4s, v15.4s
+	WORD $0x4e26cd10 // fmla v16.4s, v8.4s, v6.4s
+	WORD $0x4e27cd31 // fmla v17.4s, v9.4s, v7.4s
+	WORD $0x4e20cd52 // fmla v18.4s, v10.4s, v0.4s
+	WORD $0x4e21cd73 // fmla v19.4s, v11.4s, v1.4s
+	WORD $0x4e22cd94 // fmla v20.4s, v12.4s, v2.4s
+	WORD $0x4e23cdb5 // fmla v21.4s, v13.4s, v3.4s
+	WORD $0x4e24cdd6 // fmla v22.4s, v14.4s, v4.4s
+	WORD $0x4e25cdf7 // fmla v23.4s, v15.4s, v5.4s
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	FSTPQ (F20, F21), 64(R1)
+	FSTPQ (F22, F23), 96(R1)
+	FSTPQ (F16, F17), 0(R2)
+	FSTPQ (F18, F19), 32(R2)
+	FSTPQ (F20, F21), 64(R2)
+	FSTPQ (F22, F23), 96(R2)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R9, R9
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop2
+
+skip1:
+	CMP $16, R10
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	FMOVQ 16(R0), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 96(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 112(R0), F4
+	FMOVQ 128(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 144(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 160(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 176(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 192(R0), F5
+	VMOV V5.B16, V12.B16
+	VMOV V5.B16, V13.B16
+	WORD $0x4e20cd4c // fmla v12.4s, v10.4s, v0.4s
+	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
+	VMOV V5.B16, V0.B16
+	WORD $0x4e22cd60 // fmla v0.4s, v11.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4f3754c2 // shl v2.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V6.B16
+	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
+	WORD $0x4e23cda6 // fmla v6.4s, v13.4s, v3.4s
+	WORD $0x6e24fc22 // fdiv v2.4s, v1.4s, v4.4s
+	WORD $0x6e26fc23 // fdiv v3.4s, v1.4s, v6.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375526 // shl v6.4s, v9.4s, #23
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x6e27fc20 // fdiv v0.4s, v1.4s, v7.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	WORD $0x4e28cc44 // fmla v4.4s, v2.4s, v8.4s
+	WORD $0x4e29cc65 // fmla v5.4s, v3.4s, v9.4s
+	WORD $0x4e2acc06 // fmla v6.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc27 // fmla v7.4s, v1.4s, v11.4s
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 0(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	FMOVQ 16(R0), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 80(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 96(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 112(R0), F4
+	FMOVQ 128(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 144(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 160(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 176(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 192(R0), F5
+	VMOV V5.B16, V12.B16
+	VMOV V5.B16, V13.B16
+	WORD $0x4e20cd4c // fmla v12.4s, v10.4s, v0.4s
+	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
+	VMOV V5.B16, V0.B16
+	WORD $0x4e22cd60 // fmla v0.4s, v11.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4f3754c2 // shl v2.4s, v6.4s, #23
+	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V6.B16
+	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
+	WORD $0x4e23cda6 // fmla v6.4s, v13.4s, v3.4s
+	WORD $0x6e24fc22 // fdiv v2.4s, v1.4s, v4.4s
+	WORD $0x6e26fc23 // fdiv v3.4s, v1.4s, v6.4s
+	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
+	WORD $0x4f375526 // shl v6.4s, v9.4s, #23
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x6e27fc20 // fdiv v0.4s, v1.4s, v7.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	FSTPQ (F2, F3), 0(R5)
+	FSTPQ (F0, F1), 32(R5)
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FMOVQ 0(R0), F4
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
+	WORD $0x4e641c21 // bic v1.16b, v1.16b, v4.16b
+	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	FMOVQ 224(R0), F4
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	FMOVQ 240(R0), F4
+	FMOVQ 64(R0), F5
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	VMOV V4.B16, V8.B16
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cc48 // fmla v8.4s, v2.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
+	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
+	WORD $0x4ea4d524 // fsub v4.4s, v9.4s, v4.4s
+	FMOVQ 256(R0), F12
+	WORD $0x4eaccca0 // fmls v0.4s, v5.4s, v12.4s
+	WORD $0x4eaccd41 // fmls v1.4s, v10.4s, v12.4s
+	WORD $0x4eaccd62 // fmls v2.4s, v11.4s, v12.4s
+	WORD $0x4eaccc83 // fmls v3.4s, v4.4s, v12.4s
+	FMOVQ 272(R0), F4
+	FMOVQ 288(R0), F5
+	VMOV V5.B16, V10.B16
+	VMOV V5.B16, V11.B16
+	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
+	WORD $0x4e21cc8b // fmla v11.4s, v4.4s, v1.4s
+	VMOV V5.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 304(R0), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 320(R0), F5
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
+	VMOV V5.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13.4s, v10.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 336(R0), F4
+	VMOV V4.B16, V10.B16
+	VMOV V4.B16, V14.B16
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	WORD $0x4e21cd8e // fmla v14.4s, v12.4s, v1.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cdab // fmla v11.4s, v13.4s, v2.4s
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x6e20dd45 // fmul v5.4s, v10.4s, v0.4s
+	WORD $0x6e21ddca // fmul v10.4s, v14.4s, v1.4s
+	WORD $0x4e20cca0 // fmla v0.4s, v5.4s, v0.4s
+	WORD $0x4e21cd41 // fmla v1.4s, v10.4s, v1.4s
+	WORD $0x6e22dd65 // fmul v5.4s, v11.4s, v2.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x4e22cca2 // fmla v2.4s, v5.4s, v2.4s
+	WORD $0x4e23cc83 // fmla v3.4s, v4.4s, v3.4s
+	FMOVQ 192(R0), F4
+	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
+	WORD $0x4f3754e6 // shl v6.4s, v7.4s, #23
+	WORD $0x4f375507 // shl v7.4s, v8.4s, #23
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	WORD $0x4ea4d4a9 // fsub v9.4s, v5.4s, v4.4s
+	WORD $0x4ea4d4ca // fsub v10.4s, v6.4s, v4.4s
+	WORD $0x4e25cc09 // fmla v9.4s, v0.4s, v5.4s
+	WORD $0x4e26cc2a // fmla v10.4s, v1.4s, v6.4s
+	WORD $0x4ea4d4e0 // fsub v0.4s, v7.4s, v4.4s
+	WORD $0x4ea4d501 // fsub v1.4s, v8.4s, v4.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	FMOVQ 352(R0), F2
+	WORD $0x4e22d523 // fadd v3.4s, v9.4s, v2.4s
+	WORD $0x4e22d544 // fadd v4.4s, v10.4s, v2.4s
+	WORD $0x4e22d405 // fadd v5.4s, v0.4s, v2.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x6e23fd23 // fdiv v3.4s, v9.4s, v3.4s
+	WORD $0x6e24fd44 // fdiv v4.4s, v10.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R6), (F2, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FMOVQ 0(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea51c83 // orr v3.16b, v4.16b, v5.16b
+	WORD $0x4ea61c00 // orr v0.16b, v0.16b, v6.16b
+	WORD $0x4ea71c21 // orr v1.16b, v1.16b, v7.16b
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ 192(R0), F12
+	WORD $0x4ea4d584 // fsub v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5d585 // fsub v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6d586 // fsub v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7d587 // fsub v7.4s, v12.4s, v7.4s
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
+	WORD $0x4e20ccca // fmla v10.4s, v6.4s, v0.4s
+	WORD $0x4e21cceb // fmla v11.4s, v7.4s, v1.4s
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	FSTPQ (F8, F9), 0(R2)
+	FSTPQ (F10, F11), 32(R2)
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop4
+
+skip3:
+	CMP $8, R10
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 16(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 112(R0), F2
+	FMOVQ 128(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 144(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 160(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 192(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FLDPQ 0(R9), (F2, F3)
+	FLDPQ 0(R6), (F4, F5)
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
+	FSTPQ (F2, F3), 0(R6)
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 16(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 112(R0), F2
+	FMOVQ 128(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 144(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 160(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 192(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FSTPQ (F1, F0), 0(R5)
+	FLDPQ 0(R6), (F0, F1)
+	FMOVQ 0(R0), F2
+	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FMOVQ 224(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	FMOVQ 240(R0), F2
+	FMOVQ 64(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 256(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 272(R0), F2
+	FMOVQ 288(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 304(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 320(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6e20dce3 // fmul v3.4s, v7.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4e20cc60 // fmla v0.4s, v3.4s, v0.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
+	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
+	WORD $0x4ea2d465 // fsub v5.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d4a1 // fadd v1.4s, v5.4s, v0.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FLDPQ 0(R6), (F2, F3)
+	FMOVQ 0(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
+	FLDPQ 0(R5), (F2, F3)
+	FLDPQ 0(R3), (F4, F5)
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	FMOVQ 192(R0), F6
+	WORD $0x4ea2d4c2 // fsub v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	FSTPQ (F4, F5), 0(R1)
+	FSTPQ (F4, F5), 0(R2)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUB $8, R10, R10
+	CMP $8, R10
+	BGE loop6
+
+skip5:
+	CMP $0, R10
+	BEQ skip7
+	AND $4, R10, R11
+	CMP $0, R11
+	BEQ skip8
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ 0(R9), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, 0(R6)
+	FMOVQ 0(R5), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R5)
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R6), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 192(R0), F3
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R1)
+	FMOVQ F2, 0(R2)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+
+skip8:
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip9
+	FMOVD 0(R4), F0
+	FMOVD 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD 0(R9), F1
+	FMOVD 0(R6), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVD F1, 0(R6)
+	FMOVD 0(R5), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD F0, 0(R5)
+	FMOVD 0(R6), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVD 0(R6), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVD 0(R5), F1
+	FMOVD 0(R3), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 192(R0), F3
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVD F2, 0(R1)
+	FMOVD F2, 0(R2)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+
+skip9:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip10
+	FMOVS 0(R4), F0
+	FMOVS 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS 0(R9), F1
+	FMOVS 0(R6), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVS F1, 0(R6)
+	FMOVS 0(R5), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 112(R0), F1
+	FMOVQ 128(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 144(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 192(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 208(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS F0, 0(R5)
+	FMOVS 0(R6), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 224(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 240(R0), F1
+	FMOVQ 64(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 256(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F1
+	FMOVQ 288(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 304(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 336(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 352(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVS 0(R5), F1
+	FMOVS 0(R3), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 192(R0), F3
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVS F2, 0(R1)
+	FMOVS F2, 0(R2)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+
+skip10:
+
+skip7:
+	RET
+
 // func AddToGateF32(dst, gate, x []float32)
 TEXT ·addToGateF32By256(SB), NOSPLIT, $0-72
 	MOVD dst_base+0(FP), R0
@@ -412,7 +4834,7 @@ loop2:
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	FMOVQ 0(R0), F6
+	FMOVQ 192(R0), F6
 	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
 	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
 	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
@@ -423,7 +4845,7 @@ loop2:
 	FLDPQ 32(R4), (F4, F5)
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	FMOVQ 0(R0), F6
+	FMOVQ 192(R0), F6
 	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
 	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
 	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
@@ -447,7 +4869,7 @@ loop4:
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	FMOVQ 0(R0), F6
+	FMOVQ 192(R0), F6
 	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
 	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
 	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
@@ -471,7 +4893,7 @@ skip3:
 	FMOVQ 0(R3), F1
 	FMOVQ 0(R4), F2
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 0(R0), F3
+	FMOVQ 192(R0), F3
 	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
 	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
 	FMOVQ F1, 0(R1)
@@ -488,7 +4910,7 @@ skip6:
 	FMOVD 0(R3), F1
 	FMOVD 0(R4), F2
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 0(R0), F3
+	FMOVQ 192(R0), F3
 	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
 	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
 	FMOVD F1, 0(R1)
@@ -505,7 +4927,7 @@ skip7:
 	FMOVS 0(R3), F1
 	FMOVS 0(R4), F2
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 0(R0), F3
+	FMOVQ 192(R0), F3
 	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
 	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
 	FMOVS F1, 0(R1)
@@ -622,12 +5044,52 @@ skip8:
 skip5:
 	RET
 
-DATA constants<>+0(SB)/8, $0x3f8000003f800000
-DATA constants<>+8(SB)/8, $0x3f8000003f800000
-DATA constants<>+16(SB)/8, $0x0000000000000000
-DATA constants<>+24(SB)/8, $0x0000000000000000
-DATA constants<>+32(SB)/8, $0x0000000000000000
-DATA constants<>+40(SB)/8, $0x0000000000000000
-DATA constants<>+48(SB)/8, $0x0000000000000000
-DATA constants<>+56(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+0(SB)/8, $0x8000000080000000
+DATA constants<>+8(SB)/8, $0x8000000080000000
+DATA constants<>+16(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+24(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+32(SB)/8, $0x42d2000042d20000
+DATA constants<>+40(SB)/8, $0x42d2000042d20000
+DATA constants<>+48(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+56(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+64(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+72(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+80(SB)/8, $0x3f3172003f317200
+DATA constants<>+88(SB)/8, $0x3f3172003f317200
+DATA constants<>+96(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+104(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+112(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+120(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+128(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+136(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+144(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+152(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+160(SB)/8, $0x3efffee23efffee2
+DATA constants<>+168(SB)/8, $0x3efffee23efffee2
+DATA constants<>+176(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+184(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+192(SB)/8, $0x3f8000003f800000
+DATA constants<>+200(SB)/8, $0x3f8000003f800000
+DATA constants<>+208(SB)/8, $0x2f8000002f800000
+DATA constants<>+216(SB)/8, $0x2f8000002f800000
+DATA constants<>+224(SB)/8, $0x4120000041200000
+DATA constants<>+232(SB)/8, $0x4120000041200000
+DATA constants<>+240(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+248(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+256(SB)/8, $0x3f3172183f317218
+DATA constants<>+264(SB)/8, $0x3f3172183f317218
+DATA constants<>+272(SB)/8, $0x3ab523a33ab523a3
+DATA constants<>+280(SB)/8, $0x3ab523a33ab523a3
+DATA constants<>+288(SB)/8, $0x3c091cd13c091cd1
+DATA constants<>+296(SB)/8, $0x3c091cd13c091cd1
+DATA constants<>+304(SB)/8, $0x3d2aac5b3d2aac5b
+DATA constants<>+312(SB)/8, $0x3d2aac5b3d2aac5b
+DATA constants<>+320(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+328(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+336(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+344(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+352(SB)/8, $0x4000000040000000
+DATA constants<>+360(SB)/8, $0x4000000040000000
+DATA constants<>+368(SB)/8, $0x0000000000000000
+DATA constants<>+376(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $384

@@ -4,6 +4,42 @@
 
 package simd
 
+// StepLSTMF32 takes a step of a plain lstm: it updates the cells in state, and sets next and out to h.
+// The gates start at sums and x, and are a gap apart in each. sums is spoilt.
+func (isa ISA) StepLSTMF32(next []float32, out, state, sums, x *float32, sumGap, xGap int) {
+	if onAMD64 && isa.runs(&formStepLSTMF32) {
+		stepLSTMF32By512(next, out, state, sums, x, sumGap, xGap)
+	} else {
+		stepLSTMF32By256(next, out, state, sums, x, sumGap, xGap)
+	}
+}
+
+//go:noescape
+func stepLSTMF32By256(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+
+//go:noescape
+func stepLSTMF32By512(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+
+var formStepLSTMF32 form
+
+// StepGRUF32 takes a step of a plain gru: it sets next and out to the h that follows state.
+// The gates start at sums and x, and are a gap apart in each. sums is spoilt.
+func (isa ISA) StepGRUF32(next []float32, out, state, sums, x *float32, sumGap, xGap int) {
+	if onAMD64 && isa.runs(&formStepGRUF32) {
+		stepGRUF32By512(next, out, state, sums, x, sumGap, xGap)
+	} else {
+		stepGRUF32By256(next, out, state, sums, x, sumGap, xGap)
+	}
+}
+
+//go:noescape
+func stepGRUF32By256(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+
+//go:noescape
+func stepGRUF32By512(next []float32, out, state, sums, x *float32, sumGap, xGap int)
+
+var formStepGRUF32 form
+
 // AddToGateF32 sets dst to gate + x.
 func (isa ISA) AddToGateF32(dst, gate, x []float32) {
 	if onAMD64 && isa.runs(&formAddToGateF32) {
@@ -107,6 +143,12 @@ func affineClipF32By512(x []float32, slope, offset, low, high float32)
 var formAffineClipF32 form
 
 func init() {
+	formStepLSTMF32.register("StepLSTMF32", func(isa ISA, t *trial) {
+		isa.StepLSTMF32(filled[float32](t, 127), &filled[float32](t, 127)[0], &filled[float32](t, 127)[0], &filled[float32](t, 512)[0], &filled[float32](t, 520)[0], 128, 130)
+	})
+	formStepGRUF32.register("StepGRUF32", func(isa ISA, t *trial) {
+		isa.StepGRUF32(filled[float32](t, 127), &filled[float32](t, 127)[0], &filled[float32](t, 127)[0], &filled[float32](t, 512)[0], &filled[float32](t, 520)[0], 128, 130)
+	})
 	formAddToGateF32.register("AddToGateF32", func(isa ISA, t *trial) {
 		isa.AddToGateF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511))
 	})

@@ -4,6 +4,18 @@
 
 package simd
 
+// StepLSTMF32 takes a step of a plain lstm: it updates the cells in state, and sets next and out to h.
+// The gates start at sums and x, and are a gap apart in each. sums is spoilt.
+func (ISA) StepLSTMF32(next []float32, out, state, sums, x *float32, sumGap, xGap int) {
+	panic("no vector kernels on this architecture")
+}
+
+// StepGRUF32 takes a step of a plain gru: it sets next and out to the h that follows state.
+// The gates start at sums and x, and are a gap apart in each. sums is spoilt.
+func (ISA) StepGRUF32(next []float32, out, state, sums, x *float32, sumGap, xGap int) {
+	panic("no vector kernels on this architecture")
+}
+
 // AddToGateF32 sets dst to gate + x.
 func (ISA) AddToGateF32(dst, gate, x []float32) { panic("no vector kernels on this architecture") }
 

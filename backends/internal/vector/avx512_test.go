@@ -82,6 +82,9 @@ func TestAVX512ChangesNoBitOfProducts(t *testing.T) {
 			add("attention", "q=[1,%d,2,%d] k=[1,%d,2,%[2]d] v=[1,%[3]d,2,%d] mask=[%[1]d,%[3]d] causal=%[5]t", 2*n, s.size(5), n+s.size(8), s.size(5), causal)
 		}
 	}
+	for op, more := range randomProducts(12) {
+		lines[op] = append(lines[op], more...)
+	}
 	narrow, wide := machine{simd.AVX2, detectCache()}.backend(), machine{simd.AVX512, detectCache()}.backend()
 	for op, lines := range lines {
 		for i, line := range lines {

@@ -91,9 +91,9 @@ func TestProductsOfEveryDTypeGiveTheSameBitsEverywhere(t *testing.T) {
 		"fused_linear float32": 0x0ea5910b, "fused_linear float64": 0xaa978400,
 		"gru float32":     0x06eb531a,
 		"linear bfloat16": 0xb03bf9a4, "linear float16": 0x26c2e9b5, "linear float32": 0x12e154d6, "linear float64": 0x7c496ccc,
-		"lstm float32":    0x4e0ba81a,
+		"lstm float32":    0xec8f122d,
 		"matmul bfloat16": 0x658f9730, "matmul float16": 0x8c0970ff, "matmul float32": 0xb99759f1, "matmul float64": 0xc56f5ff8,
-		"simple_rnn float32": 0xc13e526d,
+		"simple_rnn float32": 0x1f46136a,
 	}
 	lines := randomProducts(12)
 	for _, k := range testBackend(t).Describe().Kernels {

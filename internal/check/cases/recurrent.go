@@ -12,6 +12,7 @@ func recurrentCases() table {
 			"x=[2,3,0] weight=[0,0]",
 			"x=[3,9," + many + "]~nonfinite weight=[" + many + ",19]~-0.2..0.2",
 			small + " sequence_length=int64:[1,{5,-1},1] fails",
+			single + "x=[3,{1,13}," + most + "] weight=[" + most + ",131]~-0.08..0.08 is_reverse=true clip={0,2}",
 			wide + "x=[7,{1,5}," + most + "] weight=[" + most + ",131]~-0.08..0.08",
 		}
 		for _, names := range functions {
