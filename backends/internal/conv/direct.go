@@ -32,7 +32,7 @@ func (d direct) tuning() tuning {
 		rowUnit: 1, leastRowUnits: 1, leastShare: leastShare, colUnit: evenPixels, channelUnit: panelWidth, pixelsPerChannel: 1, tasksPerThread: 4,
 		mostPixels: max(min(pixels, directCallLen/(depth*f.taps)), 1), mostChannels: directChannels,
 	}
-	phases := d.deep.gaits().place * d.down.gaits().place * d.across.gaits().place
+	phases := d.phases()
 	if phases > 1 {
 		t.colUnit, t.mostPixels = evenPixels*min(d.across.stride, pixels), t.mostPixels*min(phases, 4)
 	}
@@ -45,6 +45,15 @@ func (d direct) tuning() tuning {
 	}
 	t.work = ceilDiv(f.channels*f.taps, phases)*(all+readWork)/all + readWork
 	return t
+}
+
+// phases counts the sets of taps among which the pixels of a transposed convolution take turns.
+func (d direct) phases() int {
+	n := 1
+	for _, a := range [...]*axis{&d.deep, &d.down, &d.across} {
+		n *= min(a.gaits().place, a.places)
+	}
+	return n
 }
 
 // A patch is the pixels of a box that have the same taps.
@@ -160,7 +169,7 @@ func (d direct) multiply(t *task, s *strip) {
 	tapLen, ahead := s.block.len*f.width, s.next
 	xCol, xRow := across.tapInput*t.from.pixel, down.tapInput*t.from.row
 	weightCol, weightRow := across.tap*tapLen, down.tap*d.across.taps*tapLen
-	step, bias := aheadStep(s.filters.len*deep.place*down.place*across.place, t.pixels()), at(d.bias, s.filters.first)
+	step, bias := aheadStep(s.filters.len*d.phases(), t.pixels()), at(d.bias, s.filters.first)
 	for i := range t.patches {
 		p := &t.patches[i]
 		cols, run, xSkip, weightSkip := p.across.taps, s.block.len, xCol-s.block.len, weightCol-tapLen

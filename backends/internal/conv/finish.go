@@ -44,16 +44,19 @@ func (v *convolution) takeFormula() bool {
 		}
 		f.stages, f.residual = f.stages|simd.AddsResidual, floats(c.In[2+other.Index])
 	}
-	f.terms = [...]float32{simd.Scale: 1, simd.Shift: float32(math.Copysign(0, -1))}
+	f.terms = [...]float32{simd.Low: 0, simd.Scale: 1, simd.Shift: float32(math.Copysign(0, -1))} // for relu, and to change nothing
 	for _, s := range stageSteps {
-		if other, ok := r.next(s.op, s.with); ok {
-			number := float32(other.Number)
-			if math.IsNaN(other.Number) || s.stage == simd.Leaks && (number <= 0 || number > 1) || f.stages&s.stage == simd.Floors {
-				return false
-			}
-			if f.stages |= s.stage; s.stage != simd.Swishes {
-				f.terms[s.term] = number
-			}
+		other, ok := r.next(s.op, s.with)
+		if !ok {
+			continue
+		}
+		number := float32(other.Number)
+		secondFloor, oddSlope := f.stages&s.stage == simd.Floors, s.stage == simd.Leaks && (number <= 0 || number > 1)
+		if secondFloor || oddSlope || math.IsNaN(other.Number) {
+			return false
+		}
+		if f.stages |= s.stage; s.with == meta.NumberArg {
+			f.terms[s.term] = number
 		}
 	}
 	if r.done < len(r.steps) {

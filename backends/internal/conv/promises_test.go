@@ -22,7 +22,8 @@ func TestEdges(t *testing.T) {
 			"input={[1,291,3,3],[1,3,3,291]@NHWC} filter=[291,1,3,3] bias=[291] groups=291 paddings=1",
 			"input={[1,2,2,2],[1,2,2,2]@NHWC} filter=[2,{1,2},2,2] groups={1,2} paddings=[1,0,4,0] dilations=[1,3] strides=7",
 		},
-		"conv3d": {"input={[2,2,2,2,3],[2,2,2,3,2]@NDHWC} filter=[3,2,2,2,2]~nonfinite paddings=1,0,0"},
+		"conv3d":           {"input={[2,2,2,2,3],[2,2,2,3,2]@NDHWC} filter=[3,2,2,2,2]~nonfinite paddings=1,0,0"},
+		"conv3d_transpose": {"x=[1,9,1,1,1] filter=[9,{1,20},2,2,2] strides={1073741824,2147483647}"},
 		"pool2d": {
 			"x={[2,35,41,53],[2,41,53,35]@NHWC,[1,1,1,513],[1,2,700,300]}{,~nonfinite} pooling_type={max,avg} global_pooling=true",
 			"x=[1,41,53,35]@NHWC pooling_type={max,avg} kernel_size={[41,53],[42,54]} strides=2 ceil_mode=true exclusive={false,true}",
@@ -31,6 +32,8 @@ func TestEdges(t *testing.T) {
 		},
 		"batch_norm": {"x={[3,3,9001],[9001,3,3],[9001,2,3]@NHWC} mean=[3] variance=[3]~positive bias=[3]"},
 		"fused_conv2d": {
+			"input=[1,5,5,32]@NHWC filter=[32,{1,32},3,3] groups={1,32} paddings=2147483647 dilations=2147483647",
+			"input=[1,5,5,32]@NHWC filter=[32,{1,32},3,3] groups={1,32} paddings={0,2147483647} strides=2147483647",
 			"input={[1,2,3,3],[1,3,3,2]@NHWC} filter=:[[[[nan,1]]],[[[1,inf]]]] groups=2 paddings=1 formula={relu(x0),prelu(2,x0)}",
 			"input=[1,9,9,24]@NHWC filter=[24,24,3,3]~nonfinite paddings=1 formula=relu(x0)",
 			"input=[1,3,9,19]@NHWC~nonfinite filter=[19,1,1,1] groups=19 formula={relu(x0),hardswish(x0),prelu(x0,0.5),maximum(x0,nan)}",
