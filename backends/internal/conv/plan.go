@@ -33,39 +33,52 @@ func newPlan(out images, t tuning, threads int) plan {
 	if threads > 1 {
 		wanted = int(min(float64(threads*t.tasksPerThread), work/taskWork))
 	}
-	mostParts := p.images.units * p.rows.units * p.cols.units
-	parts := min(ceilDiv(pixels, t.mostPixels), mostParts)
+	parts := min(ceilDiv(pixels, t.mostPixels), p.mostPixelParts())
 	p.channels.divide(ceilDiv(out.channels, t.mostChannels))
 	// A thread that keeps its share of the pixels from layer to layer finds its input in its own cache.
-	shared := t.leastShare > 0 && wanted >= threads && min(pixels/t.leastShare, mostParts) >= threads
-	if shared {
-		parts = min(roundUp(parts, threads), mostParts)
+	if t.leastShare > 0 && min(wanted, pixels/t.leastShare, p.mostPixelParts()) >= threads {
+		parts = min(roundUp(parts, threads), p.mostPixelParts())
+	} else {
+		p.channelsFirst = pixels < out.channels
 	}
+	parts = p.balance(p.refine(parts, wanted, pixels/t.pixelsPerChannel), threads)
+	p.images.divide(parts)
+	p.cols.divide(ceilDiv(parts, p.images.parts*ceilDiv(p.rows.units, t.leastRowUnits)))
+	p.rows.divide(ceilDiv(parts, p.images.parts*p.cols.parts))
+	p.grain = int(max(1, taskWork*float64(p.tasks())/work))
+	return p
+}
+
+func (p *plan) mostPixelParts() int { return p.images.units * p.rows.units * p.cols.units }
+
+// refine halves the longer side of the boxes until there are enough, and returns the parts of the pixels.
+// length is that of all the pixels, counted in channels.
+func (p *plan) refine(parts, wanted, length int) int {
 	for parts*p.channels.parts < wanted {
-		morePixels, moreChannels := parts < mostParts, p.channels.parts < p.channels.units
-		switch long := pixels/parts >= t.pixelsPerChannel*out.channels/p.channels.parts; {
+		morePixels, moreChannels := parts < p.mostPixelParts(), p.channels.parts < p.channels.units
+		switch long := length/parts >= p.channels.length/p.channels.parts; {
 		case morePixels && (long || !moreChannels):
-			parts = min(2*parts, mostParts, ceilDiv(wanted, p.channels.parts))
+			parts = min(2*parts, p.mostPixelParts(), ceilDiv(wanted, p.channels.parts))
 		case moreChannels:
 			p.channels.divide(min(2*p.channels.parts, ceilDiv(wanted, parts)))
 		default:
-			wanted = 0
+			return parts
 		}
 	}
-	// A few tasks are shared evenly only if the threads divide them.
-	if tasks := parts * p.channels.parts; tasks > threads && tasks < 8*threads && tasks%threads != 0 {
-		if parts == 1 {
-			p.channels.divide(roundUp(tasks, threads))
-		} else {
-			parts = max(parts, roundUp(tasks, threads)/p.channels.parts)
-		}
+	return parts
+}
+
+// balance rounds a few tasks up to a number that the threads can share evenly, and returns the parts of the pixels.
+func (p *plan) balance(parts, threads int) int {
+	const many = 8
+	switch tasks := parts * p.channels.parts; {
+	case tasks <= threads || tasks >= many*threads:
+	case parts == 1:
+		p.channels.divide(roundUp(tasks, threads))
+	default:
+		return roundUp(tasks, threads) / p.channels.parts
 	}
-	p.images.divide(parts)
-	p.cols.divide(ceilDiv(parts, p.images.parts*max(ceilDiv(p.rows.units, t.leastRowUnits), min(threads, p.rows.units))))
-	p.rows.divide(ceilDiv(parts, p.images.parts*p.cols.parts))
-	p.channelsFirst = !shared && pixels < out.channels
-	p.grain = int(max(1, taskWork*float64(p.tasks())/work))
-	return p
+	return parts
 }
 
 func (p *plan) tasks() int { return p.images.parts * p.rows.parts * p.cols.parts * p.channels.parts }

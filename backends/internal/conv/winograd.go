@@ -10,7 +10,7 @@ import (
 //
 // Filters of 3 by 3 have tiles of 4 by 4 pixels, and 36 points. Filters of one row or column have tiles of
 // 4 to 6 pixels and 8 points, and are cut into pieces of at most 5 taps. The filters are transformed anew for
-// each box: that costs about as much as reading them transformed would, and spares up to 4 times their memory.
+// each box, since keeping them transformed would take up to 4 times their memory.
 type winograd struct {
 	*convolution
 	down, across tiling // which change places for filters of one column
@@ -51,7 +51,7 @@ const (
 	leastTiles = 56
 	// The input is prefetched so far ahead.
 	pixelsAhead = 6
-	// A row of the transformed filters of a strip stays in the first-level cache.
+	// A row of the transformed filters of a strip stays near the first-level cache.
 	widestStrip = 2 * panelWidth
 	// Transforming a value takes as long as so many multiply-adds. With the fewest channels and filters
 	// that are worth it, these choose the method, so they change results.
