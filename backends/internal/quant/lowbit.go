@@ -16,7 +16,7 @@ import (
 // Weights of a few bits become float32 a panel at a time, in the first-level cache, for the float32 micro-kernel.
 // Up to thinRows rows take them straight from the registers instead, which sums in another order.
 const (
-	thinRows     = 2
+	thinRows     = 4
 	lowBitDepth  = 384
 	lowBitRows   = 192
 	wordBytes    = 4
@@ -138,10 +138,10 @@ func (m *lowBitMultiplier) begin(c *kernelapi.Call) *lowBitJob {
 func (j *lowBitJob) packConstant() any {
 	p := &lowBitPanels{columns: j.columns, items: j.items[j.packing]}
 	panels, size := ceilDiv(j.columns, panelWidth), p.items*panelWidth
-	all := p.room.Take(panels * size)
+	p.room = scratch.Lasting[float32](panels * size)
 	j.call.Parallel(panels, ceilDiv(pieceLen, size), func(lo, hi int) {
 		for panel := lo; panel < hi; panel++ {
-			packPanel(j.call, all[panel*size:][:size], &j.call.In[1+j.packing], panel, p.items, 0)
+			packPanel(j.call, p.room[panel*size:][:size], &j.call.In[1+j.packing], panel, p.items, 0)
 		}
 	})
 	return p

@@ -40,6 +40,11 @@ func (w *weightShape) steps() int {
 
 func (w *weightShape) chunks() int { return ceilDiv(w.columns, chunkWidth) }
 
+// packedBytes has a step to spare, so that even an empty chunk has an address.
+func (w *weightShape) packedBytes() int {
+	return (w.matrices*ceilDiv(w.columns, panelWidth)*w.steps() + 1) * stepBytes
+}
+
 // A chunk is up to chunkWidth columns, packed as [block of steps][panel][step][column][quad].
 type chunk struct {
 	quads         []int8
@@ -93,7 +98,7 @@ func (p *packedWeights) suits(w *weights) bool {
 // layOut finds room for all the chunks of w.
 func (p *packedWeights) layOut(w *weights) {
 	p.shape, p.chunks = w.weightShape, p.chunks[:0]
-	room := take[int8](&p.room, w.matrices*ceilDiv(w.columns, panelWidth)*w.steps()*stepBytes+stepBytes)
+	room := take[int8](&p.room, w.packedBytes())
 	for i := range w.matrices * w.chunks() {
 		p.chunks = append(p.chunks, w.chunkIn(room, i))
 		room = room[p.chunks[i].panels*w.steps()*stepBytes:]
@@ -108,7 +113,7 @@ func (w *weights) chunksPerPiece() int { return ceilDiv(4*pieceLen, chunkWidth*m
 
 // packConstant also prepares for the narrow micro-kernel, if that will pay. A limit of 0 is none.
 func (w *weights) packConstant(c *kernelapi.Call, isa simd.ISA, limit int) *packedWeights {
-	p := &packedWeights{zeros: bytes.Clone(w.zeros), narrow: true}
+	p := &packedWeights{zeros: bytes.Clone(w.zeros), narrow: true, room: scratch.Lasting[float32](w.packedBytes() / 4)}
 	p.layOut(w)
 	c.Parallel(len(p.chunks), w.chunksPerPiece(), func(lo, hi int) {
 		for i := lo; i < hi; i++ {

@@ -118,6 +118,7 @@ func BenchmarkQuantised(b *testing.B) {
 		"quantized_linear uint8 x=[256,1024] weight=int8[1024,1024]~-128..128 const",
 		"quantized_linear uint8 x=[1,2048] weight=int8[2048,2048]~-64..65 const",
 		"quantized_linear uint8 x=[1,2048] weight=int8[2048,2048]~-128..128 const",
+		"quantized_conv2d uint8 input=[1,56,56,64]@NHWC filter=int8[256,64,1,1]~-67..67 dtype=uint8 const",
 		"quantized_conv2d uint8 input=[1,56,56,96]@NHWC filter=int8[96,1,3,3] groups=96 paddings=1 dtype=uint8 const",
 		"block_quantized_linear float32 x=[1,4096] weight=uint8[4096,128,16] scale=[4096,128] const",
 		"block_quantized_linear float32 x=[4,4096] weight=uint8[4096,128,16] scale=[4096,128] const",

@@ -99,6 +99,7 @@ func TestQuantisation(t *testing.T) {
 		layer("zero points by row", 10, `y = MatMulInteger x int8:[[-128],[1]] uint8:[1,2]`, "x=uint8:[[255,1],[2,5]]", "int32:[[-32512],[3]]"),
 		layer("products saturate", 21, `y = QLinearMatMul x float32:1 int8:0 int8:[[100]] float32:1 int8:0 float32:1 int8:0`, "x=int8:[[-100]]", "int8:[[-128]]"),
 		layer("sums beyond float32's digits", 10, `y = ConvInteger x `+many("uint8", "255"), "x="+many("uint8", "255"), "int32:[[[65090025]]]"),
+		layer("the largest byte", 12, `y = MaxPool x kernel_shape=[2] pads=[1,0]`, "x=int8:[[[-128,127,-5,-6]]]", "int8:[[[-128,127,127,-5]]]"),
 		layer("the low bits come first", 17, `y = com.microsoft:MatMulNBits x uint8:[[[249,0,0,0,0,0,0,0]]] float32:[2] K=2 N=1 block_size=16`, "x=[[1,10]]", "[[142]]"),
 	)
 }

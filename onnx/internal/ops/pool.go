@@ -48,6 +48,9 @@ func (p pooling) suitsPool2D(x value, kind string) bool {
 }
 
 func (p pooling) pool(b *builder, x value, kind string) value {
+	if dtype := x.Meta().DType; dtype == attr.Int8 || dtype == attr.Uint8 { // float32 holds them all, and has the vector kernels
+		return b.Cast(p.pool(b, b.Cast(x, attr.Float32), kind), dtype)
+	}
 	args := []opkit.Arg{opkit.Attr("ceil_mode", p.overhang), opkit.Attr("exclusive", !p.countsPadding)}
 	if p.suitsPool2D(x, kind) {
 		return p.lifted(b, x, 2, func(x value, w *window) value { return b.Pool2D(x, w.taps, kind, w.args(args...)...) })
