@@ -148,7 +148,9 @@ func (j *job[S]) plan(batch, threads int) (grain int) {
 	}
 	panels := gemm.CeilDiv(j.byPanels, lanes)
 	most := max(j.TilePanels, min(taskPanels, taskFloats/(lanes*dims)))
-	j.tasksPerHead = max(1, gemm.CeilDiv(panels, most), min(panels, gemm.CeilDiv(tasksPerThread*(threads-1), heads)))
+	// Each task reads the keys anew, so it gets less than a strip only if a thread would otherwise be idle.
+	needed, wanted := gemm.CeilDiv(threads, heads), gemm.CeilDiv(tasksPerThread*(threads-1), heads)
+	j.tasksPerHead = max(1, gemm.CeilDiv(panels, most), min(panels, needed), min(panels/stripPanels, wanted))
 	j.tasks = heads / j.bunch * j.tasksPerHead
 	return taskWork / ((j.bunch*j.queries/j.tasksPerHead + readWork) * j.keys * dims)
 }

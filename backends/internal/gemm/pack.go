@@ -73,7 +73,7 @@ type Packed[S Stored] struct {
 
 // NewPacked is PackAll into memory of its own.
 func (f *Format[S, T]) NewPacked(c *kernelapi.Call, src []S, k, n int, transposed bool) *Packed[S] {
-	panels := new(scratch.Aligned[S]).Take(len(src) / n * roundUp(n, f.width()))
+	panels := scratch.Lasting[S](len(src) / n * roundUp(n, f.width()))
 	f.PackAll(c, panels, src, k, n, transposed)
 	return &Packed[S]{k, n, panels}
 }
