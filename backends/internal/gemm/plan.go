@@ -82,7 +82,7 @@ func (j *job[S, T]) betterTransposed() bool {
 func (j *job[S, T]) cutInto(wanted int) {
 	unit, widest := j.width(), thinCols
 	if j.method == byTiles {
-		widest = taskCols
+		widest = taskCols / PanelWidth * unit
 	}
 	// Whole strips run fastest, as long as the threads can share them evenly.
 	if strip, threads := j.stripPanels()*unit, j.call.Threads(); j.N >= strip*threads*tasksPerThread || j.N%(strip*threads) == 0 {

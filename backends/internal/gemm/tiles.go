@@ -66,7 +66,7 @@ func (t *task[S, T]) blocks() (depths, heights cut) {
 	case t.isPacked():
 		times = max(1, min(blockRows/t.m, deepest))
 	case t.m > blockRows:
-		times = min(CeilDiv(t.k, depth), deepest-1) // which saves passes over a large C
+		times = CeilDiv(min(t.k, tallDepth), depth) // which saves passes over a large C
 	}
 	return newCut(t.k, 16, depth*times), newCut(t.m, tileRows, blockRows/times)
 }

@@ -15,10 +15,12 @@ const (
 	// blockRows rows of blockBytes, streams past it from the second.
 	blockBytes = 1536
 	blockRows  = 144
-	// Blocks with fewer rows are up to so many times as deep, which streams better.
+	// With fewer rows, a packed constant is read in blocks up to so many times as deep, which streams better.
 	deepest = 4
+	// A tall task that packs its own B takes this much of the depth at a time, in blocks of fewer rows.
+	tallDepth = 1152
 	// A task packs at most taskCols of B for one block, and stages at most
-	// taskRows by taskCols of C.
+	// taskRows by taskCols of C. Of float64 it takes half as many columns.
 	taskRows = 1152
 	taskCols = 256
 
