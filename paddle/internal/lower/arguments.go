@@ -100,12 +100,7 @@ func (n *Node) Declared(name string) meta.Tensor {
 }
 
 // Rank is that of an operand.
-func (n *Node) Rank(name string) int {
-	if m := n.In(name).Meta(); !m.UnknownRank {
-		return m.Rank()
-	}
-	return len(n.Declared(name).Dims)
-}
+func (n *Node) Rank(name string) int { return len(n.In(name).Meta().Dims) }
 
 // Numbers gives an argument as a tensor, whether it is one, a list of single numbers, or an attribute.
 func (n *Node) Numbers(name string) opkit.Value {

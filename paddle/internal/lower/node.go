@@ -142,7 +142,18 @@ func (n *Node) conformResults(b *opkit.Builder) {
 		case len(parts) != partsIn(v.Type):
 			n.Invalid("result %d has %d parts, but its type has %d", i, len(parts), partsIn(v.Type))
 		case v.Type.Kind == pir.Tensor:
-			n.results[i] = value{compose.AsDType(b, parts[0], v.Type.Meta.DType)}
+			n.results[i] = value{conformed(b, parts[0], v.Type.Meta)}
 		}
 	}
+}
+
+// conformed also supplies a rank that the Builder could not infer, so that no lowering has to do without one.
+func conformed(b *opkit.Builder, x opkit.Value, declared meta.Tensor) opkit.Value {
+	if !x.Meta().UnknownRank {
+		return compose.AsDType(b, x, declared.DType)
+	}
+	return b.Defer([]opkit.Value{x}, nil, []meta.Tensor{compose.Ranked(declared.DType, declared.Rank())},
+		func(b *opkit.Builder, in, _ []opkit.Value) []opkit.Value {
+			return []opkit.Value{compose.AsDType(b, in[0], declared.DType)}
+		})[0]
 }

@@ -26,6 +26,7 @@ func arrangeOps() lower.Family {
 			return n.Call("pad", opkit.Attr("pad_value", like(n, "pad_value", x)))[0]
 		}),
 		"pad3d (x paddings)": formula(pad3D),
+		"unfold":             formula(unfold),
 		"pixel_shuffle":      channelsFirst(formula(pixelShuffle)),
 		"pixel_unshuffle":    channelsFirst(formula(pixelUnshuffle)),
 		"channel_shuffle":    channelsFirst(formula(channelShuffle)),
@@ -88,7 +89,7 @@ func expandedLike(b *builder, x, model value) value {
 	return b.Expand(x, nil, opkit.Attr("shape", b.Shape(model)))
 }
 
-// broadcast gives tensors their common shape. The sum that finds it is never computed, since only its dims are used.
+// broadcast gives tensors their common shape.
 func broadcast(b *builder, items []value) []value {
 	common := asBool(b, items[0])
 	for _, item := range items[1:] {
@@ -147,6 +148,20 @@ func pad3D(b *builder, n *node, x value) value {
 	paddings := b.Gather(b.Pad(n.Numbers("paddings"), []int{0, 1}), compose.Ints(b, order...))
 	mode := lower.Choose(n, "mode", map[string]string{"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"})
 	return b.Pad(x, nil, opkit.Attr("paddings", paddings), opkit.Attr("mode", mode), opkit.Attr("pad_value", like(n, "pad_value", x)))
+}
+
+// unfold gathers the pixels of each window, one axis after the other. Its paddings are top, left, bottom and right.
+func unfold(b *builder, n *node, x value) value {
+	taps, strides, dilations, paddings := n.Ints("kernel_sizes"), n.Ints("strides"), n.Ints("dilations"), n.Ints("paddings")
+	x = b.Pad(x, []int{0, 0, 0, 0, paddings[0], paddings[2], paddings[1], paddings[3]})
+	for _, i := range []int{1, 0} {
+		reach := (taps[i] - 1) * dilations[i]
+		end := b.Subtract(compose.AxisLength(b, x, 2+i), compose.Scalar(b, attr.Int64, reach))
+		starts := b.Arange(0, 0, opkit.Attr("end", end), opkit.Attr("step", strides[i]), opkit.Attr("dtype", attr.Int64))
+		offsets := b.Arange(0, reach+1, opkit.Attr("step", dilations[i]))
+		x = b.Gather(x, b.Add(b.Unsqueeze(offsets, []int{1}), starts), opkit.Attr("axis", 2+i))
+	}
+	return b.Flatten(b.Flatten(b.Transpose(x, []int{0, 1, 2, 4, 3, 5}), 4, 5), 1, 3)
 }
 
 // inBlocks reshapes an image to the dims that pick names among its own, each divided by a divisor. A pick of -1 gives the divisor itself.

@@ -19,7 +19,8 @@ type (
 // Table returns the lowerings of every family.
 func Table() lower.Table {
 	return lower.NewTable(
-		byName(), elementwiseOps(), reductionOps(), productOps(), creationOps(), arrangeOps(), indexingOps(), networkOps(), resizeOps(),
+		byName(), elementwiseOps(), reductionOps(), productOps(), creationOps(), arrangeOps(), indexingOps(),
+		networkOps(), resizeOps(), detectionOps(),
 	)
 }
 

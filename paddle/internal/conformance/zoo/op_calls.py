@@ -67,6 +67,16 @@ def spread(sample: Any) -> Any:
     return [p.round(sample.astype("float32").mean()) + 0, p.round(sample.astype("float32").std()), p.shape(sample)]
 
 
+def decoded(x: Any, clip: bool, stretch: float) -> Any:
+    sizes = (p.arange(2 * dim(x, 0)) * 17 + 100).reshape([-1, 2]).astype("int32")
+    return p.vision.ops.yolo_box(x, sizes, [10, 13, 16, 30], 3, 0.3, 8, clip, scale_x_y=stretch)
+
+
+def suppressed(m: Any, least: float, per_class: int, per_image: int, background: int) -> Any:
+    boxes, scores = p.concat([m[..., :2], m[..., :2] + 2 + m[..., 2:4].abs()], 2), m.transpose([0, 2, 1])
+    return p._C_ops.multiclass_nms3(boxes, scores, None, least, per_class, per_image, 0.3, True, 1.0, background)
+
+
 CALLS: dict[str, Callable[..., Any]] = {
     "functions": lambda x: each(p, "abs atan asinh ceil cos cosh erf exp expm1 floor round sign sin sinh square", x),
     "functions2": lambda x: [*each(p, "tan tanh trunc isnan isinf isfinite neg stanh assign", x), x**2, x**3, 2 / x],
@@ -184,6 +194,13 @@ CALLS: dict[str, Callable[..., Any]] = {
         ids.round(),
         p.shape(p.empty_like(x)),
     ],
+    "direct": lambda x: [*each(p._C_ops, "mean_all shape", x), p._C_ops.fill(x, 2.5), p._C_ops.share_data(x)],
+    "linear_v2": lambda m: p._C_ops.linear_v2(m, w(6, 3), w(3), False),
+    "unfold": lambda x: [f.unfold(x, [2, 3]), f.unfold(x, [3, 2], [2, 1], [1, 0, 2, 1], [1, 2])],
+    "attention": lambda m: [f.scaled_dot_product_attention(*[m.reshape([0, 0, 2, 3])] * 3, training=False)],
+    "yolo_box": lambda x, y: [decoded(p.concat([x, y, x * y, x - y], 1), clip, 1 + clip / 5) for clip in (False, True)],
+    "nms": lambda m: [suppressed(m, 0.1, -1, -1, -1), suppressed(m, -1, 4, 5, 0), suppressed(m, 99, 9, 9, -1)],
+    "after_nms": lambda m: f.softsign(suppressed(m, 0.1, -1, 3, -1)[0]).unbind(1),
     "randperm": lambda x: [p.randperm(9).sort(), x[0]],
     "pad": lambda x: [f.pad(x, [1, 2, 3, 0], mode, 0.5) for mode in ("constant", "reflect", "replicate", "circular")],
     "pad2": lambda x, v: [
