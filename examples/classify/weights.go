@@ -24,32 +24,23 @@ func (w *weights) has(name string) bool {
 	return err == nil
 }
 
-// read returns a tensor whose shape must fit want. After any error it returns no values, and want.
-func (w *weights) read(name string, want ...int) (values []float32, dims []int) {
+// read returns a tensor whose shape must fit want. After any error it returns nil.
+func (w *weights) read(name string, want []int) (t *opkit.Tensor) {
 	if w.err == nil {
-		values, dims, w.err = w.load(name, want)
+		t, w.err = w.load(name, want)
 	}
-	if w.err != nil {
-		return nil, want
-	}
-	return values, dims
+	return t
 }
 
-func (w *weights) load(name string, want []int) ([]float32, []int, error) {
+func (w *weights) load(name string, want []int) (*opkit.Tensor, error) {
 	stored, err := w.file.Load(w.rt, name)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer stored.Release()
 	fits := func(got, want int) bool { return got == want || want == meta.Unknown }
 	if !stored.DType().IsFloat() || !slices.EqualFunc(stored.Shape(), want, fits) {
-		return nil, nil, fmt.Errorf("the weight %s is %v; want floats of shape %v", name, stored.Meta(), want)
+		return nil, fmt.Errorf("the weight %s is %v; want floats of shape %v", name, stored.Meta(), want)
 	}
-	t, err := w.rt.Cast(w.ctx, stored, attr.Float32)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer t.Release()
-	values, err := opkit.Values[float32](t)
-	return values, t.Shape(), err
+	return w.rt.Cast(w.ctx, stored, attr.Float32)
 }
