@@ -49,6 +49,7 @@ a[rowAt[i]+depthAt[p]+j], and a panel of b has an int32 for each column, which f
 		"makes two panels, dstGap apart, of 4*steps rows of 32 bytes, each xor flip.", packQuads)
 	f.Func("AddOuterI32(c *int32, down, across []int32, cStride int)", "adds down[i]*across[j] to c[i][j].", addOuter).
 		AnyWidth(vm.Trial{"down": 3, "across": 63, "cStride": 64})
+	thinByteProducts(f)
 }
 
 func quadPanels(t vm.Target) int {
@@ -291,12 +292,17 @@ func addChannels(sums [][]vm.Vec, a func(int) vm.Mem, b []vm.Mem) {
 	weights := loadEach(k, vm.I32, b, 0)
 	for i := range sums {
 		for j, sum := range sums[i] {
-			if x := k.LoadBytes(a(i).Offset(j * k.Lanes(vm.I32))); k.X86 != nil {
-				addPairs(sum, x, weights[j])
-			} else {
-				sum.Halves(0x4EA09400, "mla v{D}.4s, v{n}.4s, v{m}.4s", x, weights[j])
-			}
+			addSmallProduct(sum, k.LoadBytes(vm.U8, a(i).Offset(j*k.Lanes(vm.I32))), weights[j])
 		}
+	}
+}
+
+// addSmallProduct adds a*b to sum, for I32 lanes that fit an int16. On x86 the high half of one of them must be 0.
+func addSmallProduct(sum, a, b vm.Vec) {
+	if sum.Kernel().X86 != nil {
+		addPairs(sum, a, b)
+	} else {
+		sum.Halves(0x4EA09400, "mla v{D}.4s, v{n}.4s, v{m}.4s", a, b)
 	}
 }
 

@@ -36,10 +36,6 @@ func quantizers(f *vm.File) {
 			columns, scaled := sumScalerOf(k, x)
 			storeByteRows(k, x, columns, func(s vm.Span) vm.Vec { return quantize(scaled(s)) })
 		}).AnyWidth(coded)
-	f.Func("WrapSums(dst *uint8, x *int32, "+grid+", flip uint8)", "keeps the low byte of each x.", func(k *vm.Kernel) {
-		x := k.Array(vm.I32, "x")
-		storeByteRows(k, x, nil, func(s vm.Span) vm.Vec { return s.Load(x).Shl(24).Shr(24) })
-	}).AnyWidth(shape)
 	f.Func("QuantizeEachF32(dst []uint8, x, scales []float32, zeros []uint8, lowest, highest int32, flip uint8)",
 		"is QuantizeF32 with a scale and a zero point for each element, where lowest and highest limit the result.", quantizeEach).
 		AnyWidth(vm.Trial{"lowest": -100, "highest": 90, "flip": 0x80})

@@ -9,10 +9,9 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// A finish turns a product's sums into its output. Unless it is a layer's, it only keeps their low bits.
+// A finish turns a product's sums into its output. One of int32 takes them as they are.
 type finish struct {
 	out       *kernelapi.Tensor
-	isLayer   bool
 	sumBias   []int32
 	xScale    float32
 	wScales   []float32
@@ -38,7 +37,7 @@ func (f *finish) readLayer(c *kernelapi.Call, isa simd.ISA) {
 		}
 		return unscaled
 	}
-	f.isLayer, f.xScale, f.wScales = true, scalesOf(xScaleInput)[0], scalesOf(weightScaleInput)
+	f.xScale, f.wScales = scalesOf(xScaleInput)[0], scalesOf(weightScaleInput)
 	switch bias := c.In[biasInput]; bias.DType {
 	case attr.Int32:
 		f.sumBias = kernelapi.Values[int32](bias)
@@ -71,12 +70,8 @@ var noBias = func() (zeros [chunkWidth]float32) {
 
 func (f *finish) store(isa simd.ISA, w *workspace, t *tile) {
 	out, floats := f.out.Data[t.at*f.out.DType.Size():], attr.Elements[float32](attr.Bytes(t.sums))
-	switch {
-	case f.out.DType == attr.Int32:
+	if f.out.DType == attr.Int32 {
 		simd.CopyRowsF32(&attr.Elements[float32](out)[0], &floats[0], t.rows, t.columns, t.outStride, t.stride)
-		return
-	case !f.isLayer:
-		isa.WrapSums(&out[0], &t.sums[0], t.rows, t.columns, t.outStride, t.stride, 0)
 		return
 	}
 	scales, bias, q := w.scales[:t.columns], noBias[:], &f.quantizer

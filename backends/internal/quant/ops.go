@@ -109,6 +109,7 @@ func (p *product) readZeroPoints(c *kernelapi.Call) {
 
 func (p *product) readMatmul(c *kernelapi.Call) {
 	p.readMatrices(c, c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y"))
+	p.isPlain = true
 }
 
 func (p *product) readMatmulInteger(c *kernelapi.Call) {

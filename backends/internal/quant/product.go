@@ -15,6 +15,7 @@ type product struct {
 	w         weights
 	rows      int // of a part
 	outStride int
+	isPlain   bool // both factors are int8, with no zero points
 	// The parts are a convolution's groups, unless they are a batch of matrices.
 	parts   int
 	batched bool
@@ -60,10 +61,10 @@ type job struct {
 	packed   *packedWeights // nil if each task packs its own chunk
 	rowSums  []int32        // of each part of x; nil unless w has zero points
 
-	ownWeights, ones                   packedWeights
-	staged, depthRoom, rowSumRoom      scratch.Floats
-	tasks, stages, packs, rowSumBlocks func(lo, hi int) // bound once, so that no call allocates
-	packer                             func() any
+	ownWeights, ones                              packedWeights
+	staged, depthRoom, rowSumRoom                 scratch.Floats
+	tasks, thinTasks, stages, packs, rowSumBlocks func(lo, hi int) // bound once, so that no call allocates
+	packer                                        func() any
 }
 
 // A workspace is the memory of one running task.
@@ -78,7 +79,8 @@ type workspace struct {
 func (m *multiplier) begin(c *kernelapi.Call) *job {
 	j := m.jobs.Get()
 	if j.owner == nil {
-		j.owner, j.tasks, j.stages, j.packs, j.rowSumBlocks = m, j.runTasks, j.stage.fill, j.packChunks, j.sumRows
+		j.owner, j.tasks, j.thinTasks = m, j.runTasks, j.multiplyThin
+		j.stages, j.packs, j.rowSumBlocks = j.stage.fill, j.packChunks, j.sumRows
 		j.packer = func() any { return j.w.packConstant(j.call, m.isa, m.limit) }
 	}
 	j.call = c
@@ -109,7 +111,10 @@ func (j *job) run() {
 	}
 	var grain int
 	j.grid, grain = cutGrid(c, j.parts, j.product.rows, j.w.columns, j.w.steps()*quadLen, mostRows)
-	j.packed = j.constantWeights()
+	if j.packed = j.constantWeights(); j.isThin() {
+		j.runThin()
+		return
+	}
 	j.stageWindows()
 	if j.packed == nil && (j.rowBlocks > 1 || j.parts > j.w.matrices) {
 		j.packed = &j.ownWeights

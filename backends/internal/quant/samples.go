@@ -23,9 +23,10 @@ func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
 		{Name: "strides", Value: attr.Of(attr.Ints(1, 1))}, {Name: "dilations", Value: attr.Of(attr.Ints(1, 1))},
 		{Name: "paddings", Value: attr.Of(attr.Ints(0, 0, 0, 0))}, {Name: "groups", Value: attr.Of(int64(1))}, {Name: "formula", Value: attr.Of("")},
 	}
-	result := map[string]attr.DataType{
-		"matmul": dtype, "matmul_integer": attr.Int32, "conv2d_integer": attr.Int32, "quantized_linear": attr.Float32, "quantized_conv2d": attr.Float32,
-	}[op]
+	result := attr.Int32
+	if op == "quantized_linear" || op == "quantized_conv2d" {
+		result = attr.Float32
+	}
 	for columns := panelWidth; columns <= chunkWidth; columns += panelWidth {
 		w := tensor(dtype, depth, columns)
 		if op == "conv2d_integer" || op == "quantized_conv2d" {

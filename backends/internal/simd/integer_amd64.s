@@ -22379,6 +22379,1194 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func addScaledRowsI8By256(c []int32, a []int8, b *int8, bStride int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·addScaledRowsI8By256(SB), NOSPLIT, $0-64
+	MOVQ a_base+24(FP), AX
+	MOVQ b+48(FP), CX
+	MOVQ bStride+56(FP), DX
+	MOVQ a_len+32(FP), BX
+	CMPQ BX, $+4
+	JLT  skip1
+
+loop2:
+	MOVQ         c_base+0(FP), SI
+	MOVBQSX      (AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R8
+	VMOVQ        DI, X0
+	VBROADCASTSS X0, Y0
+	ADDQ         DX, CX
+	MOVBQSX      1(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R9
+	VMOVQ        DI, X1
+	VBROADCASTSS X1, Y1
+	ADDQ         DX, CX
+	MOVBQSX      2(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R10
+	VMOVQ        DI, X2
+	VBROADCASTSS X2, Y2
+	ADDQ         DX, CX
+	MOVBQSX      3(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R11
+	VMOVQ        DI, X3
+	VBROADCASTSS X3, Y3
+	ADDQ         DX, CX
+	MOVQ         c_len+8(FP), DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS    (SI), Y4
+	PREFETCHT0 (R8)(DX*4)
+	VPMOVSXBD  (R8), Y5
+	VPMADDWD   Y5, Y0, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R9)(DX*4)
+	VPMOVSXBD  (R9), Y5
+	VPMADDWD   Y5, Y1, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R10)(DX*4)
+	VPMOVSXBD  (R10), Y5
+	VPMADDWD   Y5, Y2, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R11)(DX*4)
+	VPMOVSXBD  (R11), Y5
+	VPMADDWD   Y5, Y3, Y5
+	VPADDD     Y5, Y4, Y4
+	VMOVUPS    Y4, (SI)
+	VMOVUPS    32(SI), Y4
+	VPMOVSXBD  8(R8), Y5
+	VPMADDWD   Y5, Y0, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  8(R9), Y5
+	VPMADDWD   Y5, Y1, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  8(R10), Y5
+	VPMADDWD   Y5, Y2, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  8(R11), Y5
+	VPMADDWD   Y5, Y3, Y5
+	VPADDD     Y5, Y4, Y4
+	VMOVUPS    Y4, 32(SI)
+	VMOVUPS    64(SI), Y4
+	VPMOVSXBD  16(R8), Y5
+	VPMADDWD   Y5, Y0, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  16(R9), Y5
+	VPMADDWD   Y5, Y1, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  16(R10), Y5
+	VPMADDWD   Y5, Y2, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  16(R11), Y5
+	VPMADDWD   Y5, Y3, Y5
+	VPADDD     Y5, Y4, Y4
+	VMOVUPS    Y4, 64(SI)
+	VMOVUPS    96(SI), Y4
+	VPMOVSXBD  24(R8), Y5
+	VPMADDWD   Y5, Y0, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  24(R9), Y5
+	VPMADDWD   Y5, Y1, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  24(R10), Y5
+	VPMADDWD   Y5, Y2, Y5
+	VPADDD     Y5, Y4, Y4
+	VPMOVSXBD  24(R11), Y5
+	VPMADDWD   Y5, Y3, Y5
+	VPADDD     Y5, Y4, Y4
+	VMOVUPS    Y4, 96(SI)
+	ADDQ       $+32, R8
+	ADDQ       $+32, R9
+	ADDQ       $+32, R10
+	ADDQ       $+32, R11
+	ADDQ       $+128, SI
+	SUBQ       $+32, DI
+	CMPQ       DI, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (SI), Y4
+	PREFETCHT0 (R8)(DX*4)
+	VPMOVSXBD  (R8), Y5
+	VPMADDWD   Y5, Y0, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R9)(DX*4)
+	VPMOVSXBD  (R9), Y5
+	VPMADDWD   Y5, Y1, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R10)(DX*4)
+	VPMOVSXBD  (R10), Y5
+	VPMADDWD   Y5, Y2, Y5
+	VPADDD     Y5, Y4, Y4
+	PREFETCHT0 (R11)(DX*4)
+	VPMOVSXBD  (R11), Y5
+	VPMADDWD   Y5, Y3, Y5
+	VPADDD     Y5, Y4, Y4
+	VMOVUPS    Y4, (SI)
+	ADDQ       $+8, R8
+	ADDQ       $+8, R9
+	ADDQ       $+8, R10
+	ADDQ       $+8, R11
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+	CMPQ       DI, $+8
+	JGE        loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R12
+	ANDQ      $+4, R12
+	CMPQ      R12, $+0
+	JEQ       skip8
+	VMOVUPS   (SI), X4
+	VMOVSS    (R8), X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y0, Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVSS    (R9), X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y1, Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVSS    (R10), X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y2, Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVSS    (R11), X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y3, Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   X4, (SI)
+	ADDQ      $+4, R8
+	ADDQ      $+4, R9
+	ADDQ      $+4, R10
+	ADDQ      $+4, R11
+	ADDQ      $+16, SI
+
+skip8:
+	MOVQ      DI, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip9
+	VMOVSD    (SI), X4
+	MOVWQZX   (R8), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y0, Y5
+	VPADDD    Y5, Y4, Y4
+	MOVWQZX   (R9), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y1, Y5
+	VPADDD    Y5, Y4, Y4
+	MOVWQZX   (R10), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y2, Y5
+	VPADDD    Y5, Y4, Y4
+	MOVWQZX   (R11), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y3, Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVSD    X4, (SI)
+	ADDQ      $+2, R8
+	ADDQ      $+2, R9
+	ADDQ      $+2, R10
+	ADDQ      $+2, R11
+	ADDQ      $+8, SI
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	VMOVSS    (SI), X4
+	MOVBQZX   (R8), DI
+	VMOVQ     DI, X5
+	VPMOVSXBW X5, Y5
+	VPMOVSXWD X5, Y5
+	VPMADDWD  Y5, Y0, Y0
+	VPADDD    Y0, Y4, Y4
+	MOVBQZX   (R9), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW X0, Y0
+	VPMOVSXWD X0, Y0
+	VPMADDWD  Y0, Y1, Y0
+	VPADDD    Y0, Y4, Y4
+	MOVBQZX   (R10), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW X0, Y0
+	VPMOVSXWD X0, Y0
+	VPMADDWD  Y0, Y2, Y0
+	VPADDD    Y0, Y4, Y4
+	MOVBQZX   (R11), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW X0, Y0
+	VPMOVSXWD X0, Y0
+	VPMADDWD  Y0, Y3, Y0
+	VPADDD    Y0, Y4, Y4
+	VMOVSS    X4, (SI)
+	ADDQ      $+1, R8
+	ADDQ      $+1, R9
+	ADDQ      $+1, R10
+	ADDQ      $+1, R11
+	ADDQ      $+4, SI
+
+skip10:
+skip7:
+	ADDQ $+4, AX
+	SUBQ $+4, BX
+	CMPQ BX, $+4
+	JGE  loop2
+
+skip1:
+	CMPQ BX, $+1
+	JLT  skip11
+
+loop12:
+	MOVQ         c_base+0(FP), SI
+	MOVBQSX      (AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R8
+	VMOVQ        DI, X0
+	VBROADCASTSS X0, Y0
+	ADDQ         DX, CX
+	MOVQ         c_len+8(FP), DI
+	CMPQ         DI, $+32
+	JLT          skip13
+
+loop14:
+	VMOVUPS    (SI), Y1
+	PREFETCHT0 (R8)(DX*1)
+	VPMOVSXBD  (R8), Y2
+	VPMADDWD   Y2, Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)
+	VMOVUPS    32(SI), Y1
+	VPMOVSXBD  8(R8), Y2
+	VPMADDWD   Y2, Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, 32(SI)
+	VMOVUPS    64(SI), Y1
+	VPMOVSXBD  16(R8), Y2
+	VPMADDWD   Y2, Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, 64(SI)
+	VMOVUPS    96(SI), Y1
+	VPMOVSXBD  24(R8), Y2
+	VPMADDWD   Y2, Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, 96(SI)
+	ADDQ       $+32, R8
+	ADDQ       $+128, SI
+	SUBQ       $+32, DI
+	CMPQ       DI, $+32
+	JGE        loop14
+
+skip13:
+	CMPQ DI, $+8
+	JLT  skip15
+
+loop16:
+	VMOVUPS    (SI), Y1
+	PREFETCHT0 (R8)(DX*1)
+	VPMOVSXBD  (R8), Y2
+	VPMADDWD   Y2, Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, (SI)
+	ADDQ       $+8, R8
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+	CMPQ       DI, $+8
+	JGE        loop16
+
+skip15:
+	CMPQ      DI, $+0
+	JEQ       skip17
+	MOVQ      DI, R9
+	ANDQ      $+4, R9
+	CMPQ      R9, $+0
+	JEQ       skip18
+	VMOVUPS   (SI), X1
+	VMOVSS    (R8), X2
+	VPMOVSXBW X2, Y2
+	VPMOVSXWD X2, Y2
+	VPMADDWD  Y2, Y0, Y2
+	VPADDD    Y2, Y1, Y1
+	VMOVUPS   X1, (SI)
+	ADDQ      $+4, R8
+	ADDQ      $+16, SI
+
+skip18:
+	MOVQ      DI, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip19
+	VMOVSD    (SI), X1
+	MOVWQZX   (R8), R9
+	VMOVQ     R9, X2
+	VPMOVSXBW X2, Y2
+	VPMOVSXWD X2, Y2
+	VPMADDWD  Y2, Y0, Y2
+	VPADDD    Y2, Y1, Y1
+	VMOVSD    X1, (SI)
+	ADDQ      $+2, R8
+	ADDQ      $+8, SI
+
+skip19:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip20
+	VMOVSS    (SI), X1
+	MOVBQZX   (R8), DI
+	VMOVQ     DI, X2
+	VPMOVSXBW X2, Y2
+	VPMOVSXWD X2, Y2
+	VPMADDWD  Y2, Y0, Y0
+	VPADDD    Y0, Y1, Y1
+	VMOVSS    X1, (SI)
+	ADDQ      $+1, R8
+	ADDQ      $+4, SI
+
+skip20:
+skip17:
+	ADDQ $+1, AX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop12
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func addScaledRowsI8By512(c []int32, a []int8, b *int8, bStride int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·addScaledRowsI8By512(SB), NOSPLIT, $0-64
+	MOVQ a_base+24(FP), AX
+	MOVQ b+48(FP), CX
+	MOVQ bStride+56(FP), DX
+	MOVQ a_len+32(FP), BX
+	CMPQ BX, $+4
+	JLT  skip1
+
+loop2:
+	MOVQ         c_base+0(FP), SI
+	MOVBQSX      (AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R8
+	VMOVQ        DI, X0
+	VBROADCASTSS X0, Z0
+	ADDQ         DX, CX
+	MOVBQSX      1(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R9
+	VMOVQ        DI, X1
+	VBROADCASTSS X1, Z1
+	ADDQ         DX, CX
+	MOVBQSX      2(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R10
+	VMOVQ        DI, X2
+	VBROADCASTSS X2, Z2
+	ADDQ         DX, CX
+	MOVBQSX      3(AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R11
+	VMOVQ        DI, X3
+	VBROADCASTSS X3, Z3
+	ADDQ         DX, CX
+	MOVQ         c_len+8(FP), DI
+	CMPQ         DI, $+64
+	JLT          skip3
+
+loop4:
+	VMOVUPS    (SI), Z4
+	PREFETCHT0 (R8)(DX*4)
+	VPMOVSXBD  (R8), Z5
+	VPMADDWD   Z5, Z0, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R9)(DX*4)
+	VPMOVSXBD  (R9), Z5
+	VPMADDWD   Z5, Z1, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R10)(DX*4)
+	VPMOVSXBD  (R10), Z5
+	VPMADDWD   Z5, Z2, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R11)(DX*4)
+	VPMOVSXBD  (R11), Z5
+	VPMADDWD   Z5, Z3, Z5
+	VPADDD     Z5, Z4, Z4
+	VMOVUPS    Z4, (SI)
+	VMOVUPS    64(SI), Z4
+	VPMOVSXBD  16(R8), Z5
+	VPMADDWD   Z5, Z0, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  16(R9), Z5
+	VPMADDWD   Z5, Z1, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  16(R10), Z5
+	VPMADDWD   Z5, Z2, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  16(R11), Z5
+	VPMADDWD   Z5, Z3, Z5
+	VPADDD     Z5, Z4, Z4
+	VMOVUPS    Z4, 64(SI)
+	VMOVUPS    128(SI), Z4
+	VPMOVSXBD  32(R8), Z5
+	VPMADDWD   Z5, Z0, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  32(R9), Z5
+	VPMADDWD   Z5, Z1, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  32(R10), Z5
+	VPMADDWD   Z5, Z2, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  32(R11), Z5
+	VPMADDWD   Z5, Z3, Z5
+	VPADDD     Z5, Z4, Z4
+	VMOVUPS    Z4, 128(SI)
+	VMOVUPS    192(SI), Z4
+	VPMOVSXBD  48(R8), Z5
+	VPMADDWD   Z5, Z0, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  48(R9), Z5
+	VPMADDWD   Z5, Z1, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  48(R10), Z5
+	VPMADDWD   Z5, Z2, Z5
+	VPADDD     Z5, Z4, Z4
+	VPMOVSXBD  48(R11), Z5
+	VPMADDWD   Z5, Z3, Z5
+	VPADDD     Z5, Z4, Z4
+	VMOVUPS    Z4, 192(SI)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $+64, R11
+	ADDQ       $+256, SI
+	SUBQ       $+64, DI
+	CMPQ       DI, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (SI), Z4
+	PREFETCHT0 (R8)(DX*4)
+	VPMOVSXBD  (R8), Z5
+	VPMADDWD   Z5, Z0, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R9)(DX*4)
+	VPMOVSXBD  (R9), Z5
+	VPMADDWD   Z5, Z1, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R10)(DX*4)
+	VPMOVSXBD  (R10), Z5
+	VPMADDWD   Z5, Z2, Z5
+	VPADDD     Z5, Z4, Z4
+	PREFETCHT0 (R11)(DX*4)
+	VPMOVSXBD  (R11), Z5
+	VPMADDWD   Z5, Z3, Z5
+	VPADDD     Z5, Z4, Z4
+	VMOVUPS    Z4, (SI)
+	ADDQ       $+16, R8
+	ADDQ       $+16, R9
+	ADDQ       $+16, R10
+	ADDQ       $+16, R11
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R12
+	ANDQ      $+8, R12
+	CMPQ      R12, $+0
+	JEQ       skip8
+	VMOVUPS   (SI), Y4
+	VMOVSD    (R8), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z0, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSD    (R9), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z1, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSD    (R10), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z2, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSD    (R11), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z3, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVUPS   Y4, (SI)
+	ADDQ      $+8, R8
+	ADDQ      $+8, R9
+	ADDQ      $+8, R10
+	ADDQ      $+8, R11
+	ADDQ      $+32, SI
+
+skip8:
+	MOVQ      DI, R12
+	ANDQ      $+4, R12
+	CMPQ      R12, $+0
+	JEQ       skip9
+	VMOVUPS   (SI), X4
+	VMOVSS    (R8), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z0, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSS    (R9), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z1, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSS    (R10), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z2, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSS    (R11), X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z3, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVUPS   X4, (SI)
+	ADDQ      $+4, R8
+	ADDQ      $+4, R9
+	ADDQ      $+4, R10
+	ADDQ      $+4, R11
+	ADDQ      $+16, SI
+
+skip9:
+	MOVQ      DI, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip10
+	VMOVSD    (SI), X4
+	MOVWQZX   (R8), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z0, Z5
+	VPADDD    Z5, Z4, Z4
+	MOVWQZX   (R9), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z1, Z5
+	VPADDD    Z5, Z4, Z4
+	MOVWQZX   (R10), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z2, Z5
+	VPADDD    Z5, Z4, Z4
+	MOVWQZX   (R11), R12
+	VMOVQ     R12, X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z3, Z5
+	VPADDD    Z5, Z4, Z4
+	VMOVSD    X4, (SI)
+	ADDQ      $+2, R8
+	ADDQ      $+2, R9
+	ADDQ      $+2, R10
+	ADDQ      $+2, R11
+	ADDQ      $+8, SI
+
+skip10:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip11
+	VMOVSS    (SI), X4
+	MOVBQZX   (R8), DI
+	VMOVQ     DI, X5
+	VPMOVSXBW Y5, Z5
+	VPMOVSXWD Y5, Z5
+	VPMADDWD  Z5, Z0, Z0
+	VPADDD    Z0, Z4, Z4
+	MOVBQZX   (R9), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VPMADDWD  Z0, Z1, Z0
+	VPADDD    Z0, Z4, Z4
+	MOVBQZX   (R10), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VPMADDWD  Z0, Z2, Z0
+	VPADDD    Z0, Z4, Z4
+	MOVBQZX   (R11), DI
+	VMOVQ     DI, X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VPMADDWD  Z0, Z3, Z0
+	VPADDD    Z0, Z4, Z4
+	VMOVSS    X4, (SI)
+	ADDQ      $+1, R8
+	ADDQ      $+1, R9
+	ADDQ      $+1, R10
+	ADDQ      $+1, R11
+	ADDQ      $+4, SI
+
+skip11:
+skip7:
+	ADDQ $+4, AX
+	SUBQ $+4, BX
+	CMPQ BX, $+4
+	JGE  loop2
+
+skip1:
+	CMPQ BX, $+1
+	JLT  skip12
+
+loop13:
+	MOVQ         c_base+0(FP), SI
+	MOVBQSX      (AX), DI
+	ANDQ         $+65535, DI
+	MOVQ         CX, R8
+	VMOVQ        DI, X0
+	VBROADCASTSS X0, Z0
+	ADDQ         DX, CX
+	MOVQ         c_len+8(FP), DI
+	CMPQ         DI, $+64
+	JLT          skip14
+
+loop15:
+	VMOVUPS    (SI), Z1
+	PREFETCHT0 (R8)(DX*1)
+	VPMOVSXBD  (R8), Z2
+	VPMADDWD   Z2, Z0, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVUPS    Z1, (SI)
+	VMOVUPS    64(SI), Z1
+	VPMOVSXBD  16(R8), Z2
+	VPMADDWD   Z2, Z0, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVUPS    Z1, 64(SI)
+	VMOVUPS    128(SI), Z1
+	VPMOVSXBD  32(R8), Z2
+	VPMADDWD   Z2, Z0, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVUPS    Z1, 128(SI)
+	VMOVUPS    192(SI), Z1
+	VPMOVSXBD  48(R8), Z2
+	VPMADDWD   Z2, Z0, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVUPS    Z1, 192(SI)
+	ADDQ       $+64, R8
+	ADDQ       $+256, SI
+	SUBQ       $+64, DI
+	CMPQ       DI, $+64
+	JGE        loop15
+
+skip14:
+	CMPQ DI, $+16
+	JLT  skip16
+
+loop17:
+	VMOVUPS    (SI), Z1
+	PREFETCHT0 (R8)(DX*1)
+	VPMOVSXBD  (R8), Z2
+	VPMADDWD   Z2, Z0, Z2
+	VPADDD     Z2, Z1, Z1
+	VMOVUPS    Z1, (SI)
+	ADDQ       $+16, R8
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        loop17
+
+skip16:
+	CMPQ      DI, $+0
+	JEQ       skip18
+	MOVQ      DI, R9
+	ANDQ      $+8, R9
+	CMPQ      R9, $+0
+	JEQ       skip19
+	VMOVUPS   (SI), Y1
+	VMOVSD    (R8), X2
+	VPMOVSXBW Y2, Z2
+	VPMOVSXWD Y2, Z2
+	VPMADDWD  Z2, Z0, Z2
+	VPADDD    Z2, Z1, Z1
+	VMOVUPS   Y1, (SI)
+	ADDQ      $+8, R8
+	ADDQ      $+32, SI
+
+skip19:
+	MOVQ      DI, R9
+	ANDQ      $+4, R9
+	CMPQ      R9, $+0
+	JEQ       skip20
+	VMOVUPS   (SI), X1
+	VMOVSS    (R8), X2
+	VPMOVSXBW Y2, Z2
+	VPMOVSXWD Y2, Z2
+	VPMADDWD  Z2, Z0, Z2
+	VPADDD    Z2, Z1, Z1
+	VMOVUPS   X1, (SI)
+	ADDQ      $+4, R8
+	ADDQ      $+16, SI
+
+skip20:
+	MOVQ      DI, R9
+	ANDQ      $+2, R9
+	CMPQ      R9, $+0
+	JEQ       skip21
+	VMOVSD    (SI), X1
+	MOVWQZX   (R8), R9
+	VMOVQ     R9, X2
+	VPMOVSXBW Y2, Z2
+	VPMOVSXWD Y2, Z2
+	VPMADDWD  Z2, Z0, Z2
+	VPADDD    Z2, Z1, Z1
+	VMOVSD    X1, (SI)
+	ADDQ      $+2, R8
+	ADDQ      $+8, SI
+
+skip21:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip22
+	VMOVSS    (SI), X1
+	MOVBQZX   (R8), DI
+	VMOVQ     DI, X2
+	VPMOVSXBW Y2, Z2
+	VPMOVSXWD Y2, Z2
+	VPMADDWD  Z2, Z0, Z0
+	VPADDD    Z0, Z1, Z1
+	VMOVSS    X1, (SI)
+	ADDQ      $+1, R8
+	ADDQ      $+4, SI
+
+skip22:
+skip18:
+	ADDQ $+1, AX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop13
+
+skip12:
+	VZEROUPPER
+	RET
+
+// func dotI8By256(a []int8, b []int8) (dot int32)
+// Requires: AVX, AVX2
+TEXT ·dotI8By256(SB), NOSPLIT, $0-52
+	MOVQ  a_base+0(FP), AX
+	MOVQ  b_base+24(FP), CX
+	VPXOR Y0, Y0, Y0
+	MOVQ  a_len+8(FP), DX
+	CMPQ  DX, $+64
+	JLT   skip1
+
+loop2:
+	VMOVUPS  (AX), Y1
+	VMOVUPS  (CX), Y2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VMOVUPS  32(AX), Y1
+	VMOVUPS  32(CX), Y2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+64, DX
+	CMPQ     DX, $+64
+	JGE      loop2
+
+skip1:
+	CMPQ DX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS  (AX), Y1
+	VMOVUPS  (CX), Y2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+	SUBQ     $+32, DX
+	CMPQ     DX, $+32
+	JGE      loop4
+
+skip3:
+	CMPQ     DX, $+0
+	JEQ      skip5
+	MOVQ     DX, BX
+	ANDQ     $+16, BX
+	CMPQ     BX, $+0
+	JEQ      skip6
+	VMOVUPS  (AX), X1
+	VMOVUPS  (CX), X2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip6:
+	MOVQ     DX, BX
+	ANDQ     $+8, BX
+	CMPQ     BX, $+0
+	JEQ      skip7
+	VMOVSD   (AX), X1
+	VMOVSD   (CX), X2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip7:
+	MOVQ     DX, BX
+	ANDQ     $+4, BX
+	CMPQ     BX, $+0
+	JEQ      skip8
+	VMOVSS   (AX), X1
+	VMOVSS   (CX), X2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip8:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip9
+	MOVWQZX  (AX), BX
+	VMOVQ    BX, X1
+	MOVWQZX  (CX), BX
+	VMOVQ    BX, X2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+2, AX
+	ADDQ     $+2, CX
+
+skip9:
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip10
+	MOVBQZX  (AX), DX
+	VMOVQ    DX, X1
+	MOVBQZX  (CX), DX
+	VMOVQ    DX, X2
+	VPSLLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y2, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPSRAW   $0x08, Y2, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	VPSRAW   $0x08, Y3, Y1
+	VPSRAW   $0x08, Y4, Y2
+	VPMADDWD Y1, Y2, Y1
+	VPADDD   Y1, Y0, Y0
+	ADDQ     $+1, AX
+	ADDQ     $+1, CX
+
+skip10:
+skip5:
+	VPERM2F128 $0x21, Y0, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVD      X0, AX
+	MOVL       AX, dot+48(FP)
+	VZEROUPPER
+	RET
+
+// func dotI8By512(a []int8, b []int8) (dot int32)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·dotI8By512(SB), NOSPLIT, $0-52
+	MOVQ   a_base+0(FP), AX
+	MOVQ   b_base+24(FP), CX
+	VPXORD Z0, Z0, Z0
+	MOVQ   a_len+8(FP), DX
+	CMPQ   DX, $+128
+	JLT    skip1
+
+loop2:
+	VMOVUPS  (AX), Z1
+	VMOVUPS  (CX), Z2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VMOVUPS  64(AX), Z1
+	VMOVUPS  64(CX), Z2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+128, AX
+	ADDQ     $+128, CX
+	SUBQ     $+128, DX
+	CMPQ     DX, $+128
+	JGE      loop2
+
+skip1:
+	CMPQ DX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS  (AX), Z1
+	VMOVUPS  (CX), Z2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+64, DX
+	CMPQ     DX, $+64
+	JGE      loop4
+
+skip3:
+	CMPQ     DX, $+0
+	JEQ      skip5
+	MOVQ     DX, BX
+	ANDQ     $+32, BX
+	CMPQ     BX, $+0
+	JEQ      skip6
+	VMOVUPS  (AX), Y1
+	VMOVUPS  (CX), Y2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip6:
+	MOVQ     DX, BX
+	ANDQ     $+16, BX
+	CMPQ     BX, $+0
+	JEQ      skip7
+	VMOVUPS  (AX), X1
+	VMOVUPS  (CX), X2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip7:
+	MOVQ     DX, BX
+	ANDQ     $+8, BX
+	CMPQ     BX, $+0
+	JEQ      skip8
+	VMOVSD   (AX), X1
+	VMOVSD   (CX), X2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip8:
+	MOVQ     DX, BX
+	ANDQ     $+4, BX
+	CMPQ     BX, $+0
+	JEQ      skip9
+	VMOVSS   (AX), X1
+	VMOVSS   (CX), X2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip9:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip10
+	MOVWQZX  (AX), BX
+	VMOVQ    BX, X1
+	MOVWQZX  (CX), BX
+	VMOVQ    BX, X2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+2, AX
+	ADDQ     $+2, CX
+
+skip10:
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip11
+	MOVBQZX  (AX), DX
+	VMOVQ    DX, X1
+	MOVBQZX  (CX), DX
+	VMOVQ    DX, X2
+	VPSLLW   $0x08, Z1, Z3
+	VPSLLW   $0x08, Z2, Z4
+	VPSRAW   $0x08, Z1, Z1
+	VPSRAW   $0x08, Z2, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	VPSRAW   $0x08, Z3, Z1
+	VPSRAW   $0x08, Z4, Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+1, AX
+	ADDQ     $+1, CX
+
+skip11:
+skip5:
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVD      X0, AX
+	MOVL       AX, dot+48(FP)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x0000000000010001
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0000000000000000

@@ -7342,6 +7342,706 @@ skip7:
 skip1:
 	RET
 
+// func AddScaledRowsI8(c []int32, a []int8, b *int8, bStride int)
+TEXT ·addScaledRowsI8By256(SB), NOSPLIT, $0-64
+	MOVD a_base+24(FP), R0
+	MOVD b+48(FP), R1
+	MOVD bStride+56(FP), R2
+	MOVD a_len+32(FP), R3
+	CMP $4, R3
+	BLT skip1
+
+loop2:
+	MOVD c_base+0(FP), R4
+	MOVB 0(R0), R5
+	MOVD R1, R6
+	WORD $0x4e040ca0 // dup v0.4s, w5
+	ADD R2, R1, R1
+	MOVB 1(R0), R5
+	MOVD R1, R7
+	WORD $0x4e040ca1 // dup v1.4s, w5
+	ADD R2, R1, R1
+	MOVB 2(R0), R5
+	MOVD R1, R8
+	WORD $0x4e040ca2 // dup v2.4s, w5
+	ADD R2, R1, R1
+	MOVB 3(R0), R5
+	MOVD R1, R9
+	WORD $0x4e040ca3 // dup v3.4s, w5
+	ADD R2, R1, R1
+	MOVD c_len+8(FP), R5
+	CMP $32, R5
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R4), (F4, F5)
+	ADD R2<<2, R6, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R6), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea094e4 // mla v4.4s, v7.4s, v0.4s
+	WORD $0x4ea094c5 // mla v5.4s, v6.4s, v0.4s
+	ADD R2<<2, R7, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea194e4 // mla v4.4s, v7.4s, v1.4s
+	WORD $0x4ea194c5 // mla v5.4s, v6.4s, v1.4s
+	ADD R2<<2, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea294e4 // mla v4.4s, v7.4s, v2.4s
+	WORD $0x4ea294c5 // mla v5.4s, v6.4s, v2.4s
+	ADD R2<<2, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea394e4 // mla v4.4s, v7.4s, v3.4s
+	WORD $0x4ea394c5 // mla v5.4s, v6.4s, v3.4s
+	FSTPQ (F4, F5), 0(R4)
+	FLDPQ 32(R4), (F4, F5)
+	FMOVD 8(R6), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea094e4 // mla v4.4s, v7.4s, v0.4s
+	WORD $0x4ea094c5 // mla v5.4s, v6.4s, v0.4s
+	FMOVD 8(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea194e4 // mla v4.4s, v7.4s, v1.4s
+	WORD $0x4ea194c5 // mla v5.4s, v6.4s, v1.4s
+	FMOVD 8(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea294e4 // mla v4.4s, v7.4s, v2.4s
+	WORD $0x4ea294c5 // mla v5.4s, v6.4s, v2.4s
+	FMOVD 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea394e4 // mla v4.4s, v7.4s, v3.4s
+	WORD $0x4ea394c5 // mla v5.4s, v6.4s, v3.4s
+	FSTPQ (F4, F5), 32(R4)
+	FLDPQ 64(R4), (F4, F5)
+	FMOVD 16(R6), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea094e4 // mla v4.4s, v7.4s, v0.4s
+	WORD $0x4ea094c5 // mla v5.4s, v6.4s, v0.4s
+	FMOVD 16(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea194e4 // mla v4.4s, v7.4s, v1.4s
+	WORD $0x4ea194c5 // mla v5.4s, v6.4s, v1.4s
+	FMOVD 16(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea294e4 // mla v4.4s, v7.4s, v2.4s
+	WORD $0x4ea294c5 // mla v5.4s, v6.4s, v2.4s
+	FMOVD 16(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea394e4 // mla v4.4s, v7.4s, v3.4s
+	WORD $0x4ea394c5 // mla v5.4s, v6.4s, v3.4s
+	FSTPQ (F4, F5), 64(R4)
+	FLDPQ 96(R4), (F4, F5)
+	FMOVD 24(R6), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea094e4 // mla v4.4s, v7.4s, v0.4s
+	WORD $0x4ea094c5 // mla v5.4s, v6.4s, v0.4s
+	FMOVD 24(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea194e4 // mla v4.4s, v7.4s, v1.4s
+	WORD $0x4ea194c5 // mla v5.4s, v6.4s, v1.4s
+	FMOVD 24(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea294e4 // mla v4.4s, v7.4s, v2.4s
+	WORD $0x4ea294c5 // mla v5.4s, v6.4s, v2.4s
+	FMOVD 24(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea394e4 // mla v4.4s, v7.4s, v3.4s
+	WORD $0x4ea394c5 // mla v5.4s, v6.4s, v3.4s
+	FSTPQ (F4, F5), 96(R4)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $128, R4, R4
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop4
+
+skip3:
+	CMP $8, R5
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R4), (F4, F5)
+	ADD R2<<2, R6, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R6), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea094e4 // mla v4.4s, v7.4s, v0.4s
+	WORD $0x4ea094c5 // mla v5.4s, v6.4s, v0.4s
+	ADD R2<<2, R7, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea194e4 // mla v4.4s, v7.4s, v1.4s
+	WORD $0x4ea194c5 // mla v5.4s, v6.4s, v1.4s
+	ADD R2<<2, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea294e4 // mla v4.4s, v7.4s, v2.4s
+	WORD $0x4ea294c5 // mla v5.4s, v6.4s, v2.4s
+	ADD R2<<2, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVD 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
+	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
+	WORD $0x4ea394e4 // mla v4.4s, v7.4s, v3.4s
+	WORD $0x4ea394c5 // mla v5.4s, v6.4s, v3.4s
+	FSTPQ (F4, F5), 0(R4)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+	ADD $32, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop6
+
+skip5:
+	CMP $0, R5
+	BEQ skip7
+	AND $4, R5, R10
+	CMP $0, R10
+	BEQ skip8
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea094a4 // mla v4.4s, v5.4s, v0.4s
+	FMOVS 0(R7), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea194a4 // mla v4.4s, v5.4s, v1.4s
+	FMOVS 0(R8), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea294a4 // mla v4.4s, v5.4s, v2.4s
+	FMOVS 0(R9), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea394a4 // mla v4.4s, v5.4s, v3.4s
+	FMOVQ F4, 0(R4)
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+	ADD $16, R4, R4
+
+skip8:
+	AND $2, R5, R10
+	CMP $0, R10
+	BEQ skip9
+	FMOVD 0(R4), F4
+	MOVHU 0(R6), R10
+	FMOVD R10, F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea094a4 // mla v4.4s, v5.4s, v0.4s
+	MOVHU 0(R7), R10
+	FMOVD R10, F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea194a4 // mla v4.4s, v5.4s, v1.4s
+	MOVHU 0(R8), R10
+	FMOVD R10, F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea294a4 // mla v4.4s, v5.4s, v2.4s
+	MOVHU 0(R9), R10
+	FMOVD R10, F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea394a4 // mla v4.4s, v5.4s, v3.4s
+	FMOVD F4, 0(R4)
+	ADD $2, R6, R6
+	ADD $2, R7, R7
+	ADD $2, R8, R8
+	ADD $2, R9, R9
+	ADD $8, R4, R4
+
+skip9:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip10
+	FMOVS 0(R4), F4
+	MOVBU 0(R6), R5
+	FMOVD R5, F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4ea094a4 // mla v4.4s, v5.4s, v0.4s
+	MOVBU 0(R7), R5
+	FMOVD R5, F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4ea19404 // mla v4.4s, v0.4s, v1.4s
+	MOVBU 0(R8), R5
+	FMOVD R5, F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4ea29404 // mla v4.4s, v0.4s, v2.4s
+	MOVBU 0(R9), R5
+	FMOVD R5, F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4ea39404 // mla v4.4s, v0.4s, v3.4s
+	FMOVS F4, 0(R4)
+	ADD $1, R6, R6
+	ADD $1, R7, R7
+	ADD $1, R8, R8
+	ADD $1, R9, R9
+	ADD $4, R4, R4
+
+skip10:
+
+skip7:
+	ADD $4, R0, R0
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE loop2
+
+skip1:
+	CMP $1, R3
+	BLT skip11
+
+loop12:
+	MOVD c_base+0(FP), R4
+	MOVB 0(R0), R5
+	MOVD R1, R6
+	WORD $0x4e040ca0 // dup v0.4s, w5
+	ADD R2, R1, R1
+	MOVD c_len+8(FP), R5
+	CMP $32, R5
+	BLT skip13
+
+loop14:
+	FLDPQ 0(R4), (F1, F2)
+	ADD R2<<0, R6, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	FMOVD 0(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a464 // sxtl v4.4s, v3.4h
+	WORD $0x4f10a463 // sxtl2 v3.4s, v3.8h
+	WORD $0x4ea09481 // mla v1.4s, v4.4s, v0.4s
+	WORD $0x4ea09462 // mla v2.4s, v3.4s, v0.4s
+	FSTPQ (F1, F2), 0(R4)
+	FLDPQ 32(R4), (F1, F2)
+	FMOVD 8(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a464 // sxtl v4.4s, v3.4h
+	WORD $0x4f10a463 // sxtl2 v3.4s, v3.8h
+	WORD $0x4ea09481 // mla v1.4s, v4.4s, v0.4s
+	WORD $0x4ea09462 // mla v2.4s, v3.4s, v0.4s
+	FSTPQ (F1, F2), 32(R4)
+	FLDPQ 64(R4), (F1, F2)
+	FMOVD 16(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a464 // sxtl v4.4s, v3.4h
+	WORD $0x4f10a463 // sxtl2 v3.4s, v3.8h
+	WORD $0x4ea09481 // mla v1.4s, v4.4s, v0.4s
+	WORD $0x4ea09462 // mla v2.4s, v3.4s, v0.4s
+	FSTPQ (F1, F2), 64(R4)
+	FLDPQ 96(R4), (F1, F2)
+	FMOVD 24(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a464 // sxtl v4.4s, v3.4h
+	WORD $0x4f10a463 // sxtl2 v3.4s, v3.8h
+	WORD $0x4ea09481 // mla v1.4s, v4.4s, v0.4s
+	WORD $0x4ea09462 // mla v2.4s, v3.4s, v0.4s
+	FSTPQ (F1, F2), 96(R4)
+	ADD $32, R6, R6
+	ADD $128, R4, R4
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop14
+
+skip13:
+	CMP $8, R5
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R4), (F1, F2)
+	ADD R2<<0, R6, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	FMOVD 0(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a464 // sxtl v4.4s, v3.4h
+	WORD $0x4f10a463 // sxtl2 v3.4s, v3.8h
+	WORD $0x4ea09481 // mla v1.4s, v4.4s, v0.4s
+	WORD $0x4ea09462 // mla v2.4s, v3.4s, v0.4s
+	FSTPQ (F1, F2), 0(R4)
+	ADD $8, R6, R6
+	ADD $32, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop16
+
+skip15:
+	CMP $0, R5
+	BEQ skip17
+	AND $4, R5, R7
+	CMP $0, R7
+	BEQ skip18
+	FMOVQ 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4ea09441 // mla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD $4, R6, R6
+	ADD $16, R4, R4
+
+skip18:
+	AND $2, R5, R7
+	CMP $0, R7
+	BEQ skip19
+	FMOVD 0(R4), F1
+	MOVHU 0(R6), R7
+	FMOVD R7, F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4ea09441 // mla v1.4s, v2.4s, v0.4s
+	FMOVD F1, 0(R4)
+	ADD $2, R6, R6
+	ADD $8, R4, R4
+
+skip19:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip20
+	FMOVS 0(R4), F1
+	MOVBU 0(R6), R5
+	FMOVD R5, F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4ea09441 // mla v1.4s, v2.4s, v0.4s
+	FMOVS F1, 0(R4)
+	ADD $1, R6, R6
+	ADD $4, R4, R4
+
+skip20:
+
+skip17:
+	ADD $1, R0, R0
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop12
+
+skip11:
+	RET
+
+// func DotI8(a, b []int8) (dot int32)
+TEXT ·dotI8By256(SB), NOSPLIT, $0-52
+	MOVD a_base+0(FP), R0
+	MOVD b_base+24(FP), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD a_len+8(FP), R2
+	CMP $64, R2
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R0), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 32(R1), (F4, F5)
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $64, R2, R2
+	CMP $64, R2
+	BGE loop2
+
+skip1:
+	CMP $32, R2
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R0), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop4
+
+skip3:
+	CMP $0, R2
+	BEQ skip5
+	AND $16, R2, R3
+	CMP $0, R3
+	BEQ skip6
+	FMOVQ 0(R0), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R1), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip6:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip7
+	FMOVD 0(R0), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R1), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip7:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R0), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS 0(R1), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip8:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip9
+	MOVHU 0(R0), R3
+	FMOVD R3, F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 0(R1), R3
+	FMOVD R3, F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $2, R0, R0
+	ADD $2, R1, R1
+
+skip9:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip10
+	MOVBU 0(R0), R2
+	FMOVD R2, F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVBU 0(R1), R2
+	FMOVD R2, F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4f185446 // shl v6.8h, v2.8h, #8
+	WORD $0x4f185467 // shl v7.8h, v3.8h, #8
+	WORD $0x4f185488 // shl v8.8h, v4.8h, #8
+	WORD $0x4f1854a9 // shl v9.8h, v5.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0x4f1804c2 // sshr v2.8h, v6.8h, #8
+	WORD $0x4f1804e3 // sshr v3.8h, v7.8h, #8
+	WORD $0x4f180504 // sshr v4.8h, v8.8h, #8
+	WORD $0x4f180525 // sshr v5.8h, v9.8h, #8
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	WORD $0x4e606841 // sadalp v1.4s, v2.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	ADD $1, R0, R0
+	ADD $1, R1, R1
+
+skip10:
+
+skip5:
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVS F0, R0
+	MOVW R0, dot+48(FP)
+	RET
+
 DATA constants<>+0(SB)/8, $0x0c80088004800080
 DATA constants<>+8(SB)/8, $0x0d80098005800180
 DATA constants<>+16(SB)/8, $0x0000000000000000

@@ -123,6 +123,40 @@ func addOuterI32By512(c *int32, down, across []int32, cStride int)
 
 var formAddOuterI32 form
 
+// AddScaledRowsI8 adds a[p] times row p of b to c, for each p.
+func (isa ISA) AddScaledRowsI8(c []int32, a []int8, b *int8, bStride int) {
+	if onAMD64 && isa.runs(&formAddScaledRowsI8) {
+		addScaledRowsI8By512(c, a, b, bStride)
+	} else {
+		addScaledRowsI8By256(c, a, b, bStride)
+	}
+}
+
+//go:noescape
+func addScaledRowsI8By256(c []int32, a []int8, b *int8, bStride int)
+
+//go:noescape
+func addScaledRowsI8By512(c []int32, a []int8, b *int8, bStride int)
+
+var formAddScaledRowsI8 form
+
+// DotI8 returns the sum of a[p]*b[p].
+func (isa ISA) DotI8(a, b []int8) (dot int32) {
+	if onAMD64 && isa.runs(&formDotI8) {
+		return dotI8By512(a, b)
+	} else {
+		return dotI8By256(a, b)
+	}
+}
+
+//go:noescape
+func dotI8By256(a, b []int8) (dot int32)
+
+//go:noescape
+func dotI8By512(a, b []int8) (dot int32)
+
+var formDotI8 form
+
 func init() {
 	formMulQuads.register("MulQuads", func(isa ISA, t *trial) {
 		isa.MulQuads(&filled[int32](t, 480)[0], &filled[int32](t, 384)[0], &filled[uint8](t, 128)[0], &filled[int8](t, 1536)[0], given(t, []int32{9}), given(t, []int32{3, 11, 5}), 80, 64, 1, 384, 0)
@@ -207,5 +241,11 @@ func init() {
 	})
 	formAddOuterI32.register("AddOuterI32", func(isa ISA, t *trial) {
 		isa.AddOuterI32(&filled[int32](t, 4096)[0], filled[int32](t, 3), filled[int32](t, 63), 64)
+	})
+	formAddScaledRowsI8.register("AddScaledRowsI8", func(isa ISA, t *trial) {
+		isa.AddScaledRowsI8(filled[int32](t, 63), filled[int8](t, 7), &filled[int8](t, 4096)[0], 70)
+	})
+	formDotI8.register("DotI8", func(isa ISA, t *trial) {
+		t.results(isa.DotI8(filled[int8](t, 511), filled[int8](t, 511)))
 	})
 }

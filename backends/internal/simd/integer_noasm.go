@@ -60,3 +60,11 @@ func PackQuads(dst *int8, src *uint8, steps, srcStride, dstGap int, flip uint8) 
 func (ISA) AddOuterI32(c *int32, down, across []int32, cStride int) {
 	panic("no vector kernels on this architecture")
 }
+
+// AddScaledRowsI8 adds a[p] times row p of b to c, for each p.
+func (ISA) AddScaledRowsI8(c []int32, a []int8, b *int8, bStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// DotI8 returns the sum of a[p]*b[p].
+func (ISA) DotI8(a, b []int8) (dot int32) { panic("no vector kernels on this architecture") }

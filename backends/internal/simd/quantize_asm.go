@@ -55,23 +55,6 @@ func requantizeSumsBy512(dst *uint8, x *int32, scales, bias *float32, rows, colu
 
 var formRequantizeSums form
 
-// WrapSums keeps the low byte of each x.
-func (isa ISA) WrapSums(dst *uint8, x *int32, rows, columns, dstStride, xStride int, flip uint8) {
-	if onAMD64 && isa.runs(&formWrapSums) {
-		wrapSumsBy512(dst, x, rows, columns, dstStride, xStride, flip)
-	} else {
-		wrapSumsBy256(dst, x, rows, columns, dstStride, xStride, flip)
-	}
-}
-
-//go:noescape
-func wrapSumsBy256(dst *uint8, x *int32, rows, columns, dstStride, xStride int, flip uint8)
-
-//go:noescape
-func wrapSumsBy512(dst *uint8, x *int32, rows, columns, dstStride, xStride int, flip uint8)
-
-var formWrapSums form
-
 // QuantizeEachF32 is QuantizeF32 with a scale and a zero point for each element, where lowest and highest limit the result.
 func (isa ISA) QuantizeEachF32(dst []uint8, x, scales []float32, zeros []uint8, lowest, highest int32, flip uint8) {
 	if onAMD64 && isa.runs(&formQuantizeEachF32) {
@@ -184,9 +167,6 @@ func init() {
 	})
 	formRequantizeSums.register("RequantizeSums", func(isa ISA, t *trial) {
 		isa.RequantizeSums(&filled[uint8](t, 4096)[0], &filled[int32](t, 4096)[0], &filled[float32](t, 4096)[0], &filled[float32](t, 4096)[0], 2, 127, 130, 128, 0.03, -100, 90, 7, 128)
-	})
-	formWrapSums.register("WrapSums", func(isa ISA, t *trial) {
-		isa.WrapSums(&filled[uint8](t, 4096)[0], &filled[int32](t, 4096)[0], 2, 127, 130, 128, 6)
 	})
 	formQuantizeEachF32.register("QuantizeEachF32", func(isa ISA, t *trial) {
 		isa.QuantizeEachF32(filled[uint8](t, 511), filled[float32](t, 511), filled[float32](t, 511), filled[uint8](t, 511), -100, 90, 128)

@@ -19,11 +19,6 @@ func (ISA) RequantizeSums(dst *uint8, x *int32, scales, bias *float32, rows, col
 	panic("no vector kernels on this architecture")
 }
 
-// WrapSums keeps the low byte of each x.
-func (ISA) WrapSums(dst *uint8, x *int32, rows, columns, dstStride, xStride int, flip uint8) {
-	panic("no vector kernels on this architecture")
-}
-
 // QuantizeEachF32 is QuantizeF32 with a scale and a zero point for each element, where lowest and highest limit the result.
 func (ISA) QuantizeEachF32(dst []uint8, x, scales []float32, zeros []uint8, lowest, highest int32, flip uint8) {
 	panic("no vector kernels on this architecture")

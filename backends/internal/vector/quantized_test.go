@@ -42,6 +42,10 @@ func TestEveryShapeOfByteProduct(t *testing.T) {
 			"only=uint8 x=[{1..14},20] y=int8[20,{1,16,31,48,64,65}]{~-64..65,~-68..68,~-128..128} x_zero_point=[]",
 			"only=int8 K={1..9,511,513} x=[3,$K] y=uint8[$K,33] y_zero_point=uint8[33]",
 		},
+		"matmul": {
+			"only=int8 K={1,7,259} N={1,2,63,257} x=[{1,3,4},$K] {y=[$K,$N],y=[$N,$K] transpose_y=true}",
+			"only=int8 {x=[2,70001] y=[70001,3],x=[2,70001] y=[3,70001] transpose_y=true,x=[1,37] y=[37,9001],x=[2,300,7] y=[2,300,70] transpose_x=true}",
+		},
 		"quantize_linear":   {"only=float32 N={1..70} x=[2,$N]~special {scale=:0.01 zero_point=uint8[],scale=[$N]~positive zero_point=int8[$N] quant_axis=1}"},
 		"dequantize_linear": {"only=float32 N={1..70} x=int8[2,$N] {scale=[] zero_point=int8[],scale=[$N] zero_point=int8[$N] quant_axis=1}"},
 	})

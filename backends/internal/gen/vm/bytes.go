@@ -1,11 +1,11 @@
 package vm
 
-// LoadBytes reads a U8 into each I32 lane.
-func (k *Kernel) LoadBytes(m Mem) Vec {
+// LoadBytes reads an I8 or a U8 into each I32 lane.
+func (k *Kernel) LoadBytes(t Type, m Mem) Vec {
 	if k.X86 != nil {
-		return k.x86Vec(I32, "VPMOVZXBD", m.X86())
+		return k.x86Vec(I32, map[Type]string{I8: "VPMOVSXBD", U8: "VPMOVZXBD"}[t], m.X86())
 	}
-	return k.LoadFirst(U8, m, k.Lanes(I32)).Widen().Widen().As(I32)
+	return k.LoadFirst(t, m, k.Lanes(I32)).Widen().Widen().As(I32)
 }
 
 // JoinBytes returns the I32 lanes of four vectors, in order, as I8. Each must fit.
