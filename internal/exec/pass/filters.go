@@ -68,12 +68,6 @@ func (r *rewriter) hasOwnWeights(conv *node) bool {
 		r.isFixed(filter) && r.isFixed(conv.In[2])
 }
 
-// isFixed reports whether a value is absent, a constant, or one that this pass computes from constants.
-func (r *rewriter) isFixed(id value) bool {
-	n := r.maker(id)
-	return id == graph.Absent || r.isConstant(id) || n != nil && n.Inserted && !slices.ContainsFunc(n.In, func(in value) bool { return !r.isFixed(in) })
-}
-
 // perChannel returns what n multiplies the channels of its input by, and then adds. Each is a vector, or Absent.
 func (r *rewriter) perChannel(n *node, side int) (factor, term value, ok bool) {
 	image, axis := r.meta(n.In[side]).Clone(), 1
@@ -90,7 +84,7 @@ func (r *rewriter) perChannel(n *node, side int) (factor, term value, ok bool) {
 	m := r.meta(other).Clone()
 	at := axis - image.Rank() + m.Rank()
 	alongChannels := m.Len() == 1 || at >= 0 && m.Dims[at] == m.Len() && m.Len() == image.Dims[axis]
-	if !r.isFinite(other) || m.DType != image.DType || m.Rank() > image.Rank() || !alongChannels {
+	if m.DType != image.DType || m.Rank() > image.Rank() || !alongChannels || !r.isFinite(other) {
 		return factor, term, false
 	}
 	vector := r.elementwise(n.Label, "multiply", []value{r.reshape(n.Label, other, m.Len()), r.full(n.Label, m.DType, 1, image.Dims[axis])})
@@ -103,7 +97,7 @@ func (r *rewriter) perChannel(n *node, side int) (factor, term value, ok bool) {
 // batchNormTerms computes them now, since the norm must stay if one is not finite.
 func (r *rewriter) batchNormTerms(n *node) (factor, term value, ok bool) {
 	stats := n.In[1:]
-	if r.env.Evaluate == nil || slices.ContainsFunc(stats, func(id value) bool { return id != graph.Absent && !r.isFinite(id) }) {
+	if r.env.Evaluate == nil || r.meta(stats[0]).Len() == 0 || slices.ContainsFunc(stats, func(id value) bool { return id != graph.Absent && !r.isFinite(id) }) {
 		return factor, term, false
 	}
 	m := r.meta(stats[0]).Clone()

@@ -41,7 +41,8 @@ func (f *folder) fold(ctx context.Context, g *graph.Graph, stays func(graph.Valu
 		for _, body := range n.Bodies {
 			f.foldBody(ctx, g, body)
 		}
-		if !n.Pure || slices.ContainsFunc(n.Out, stays) || !f.foldNode(ctx, g, &n, uses) {
+		// Only a plan can tell whether a fused node stands for its parts, and what their labels are.
+		if !n.Pure || n.Parts != nil || slices.ContainsFunc(n.Out, stays) || !f.foldNode(ctx, g, &n, uses) {
 			kept = append(kept, n)
 		}
 	}

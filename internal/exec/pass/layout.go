@@ -44,6 +44,8 @@ func (m mover) move() bool {
 	switch op := standardOps()[n.Op]; {
 	case n.Op == "batch_norm" && first.ofImage && m.spellOutBatchNorm(first):
 		return true
+	case n.Op == "fused_conv2d": // its operands have the layout of its output
+		return false
 	case op.LayoutFrom == "data_format":
 		return m.moveImageOp(first)
 	case n.Parts != nil:

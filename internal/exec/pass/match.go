@@ -162,17 +162,22 @@ func plus(p pattern, number float64) pattern {
 	return func(m *match, v value) bool { return anyNumber(m, v) && near(m.number, number) }
 }
 
+// mostFactors keeps each node of a long row of them from searching all of it.
+const mostFactors = 4
+
 // unscaled follows v back through multiplications by numbers, and returns their product too.
 func (m *match) unscaled(v value) (x value, factor float64) {
-	for factor = 1; ; {
+	factor = 1
+	for range mostFactors {
 		before := len(m.covered)
 		x, by, ok := m.scaling(v)
 		if !ok || before > 0 && !m.usedOnce(v) {
 			m.covered = m.covered[:before]
-			return v, factor
+			break
 		}
 		v, factor = x, factor*by
 	}
+	return v, factor
 }
 
 func (m *match) scaling(v value) (x value, factor float64, ok bool) {

@@ -67,13 +67,16 @@ func Named(names []string) (map[string]bool, error) {
 // Apply rewrites g and its bodies, and seals them. It returns the constants that
 // they still use, and releases the rest of those that they had.
 func Apply(ctx context.Context, g *graph.Graph, env *Env) []*graph.Constant {
+	had := map[*graph.Constant]bool{}
+	noteConstants(g, had)
 	prune(g)
 	for _, p := range passes {
 		if !env.Skip[p.name] && ctx.Err() == nil {
 			p.rewrite(ctx, g, env)
+			noteConstants(g, had)
 			prune(g)
 		}
 	}
 	g.Seal()
-	return dropUnusedConstants(g)
+	return dropUnusedConstants(g, had)
 }

@@ -56,9 +56,21 @@ func constantUses(g *graph.Graph) map[*graph.Constant]int {
 	return total
 }
 
-func dropUnusedConstants(g *graph.Graph) (kept []*graph.Constant) {
-	for c, uses := range constantUses(g) {
-		if uses == 0 {
+// noteConstants must come before prune, which drops whole bodies with theirs.
+func noteConstants(g *graph.Graph, had map[*graph.Constant]bool) {
+	g.Walk(func(g *graph.Graph) {
+		for i := range g.Values {
+			if c := g.Values[i].Constant; c != nil {
+				had[c] = true
+			}
+		}
+	})
+}
+
+func dropUnusedConstants(g *graph.Graph, had map[*graph.Constant]bool) (kept []*graph.Constant) {
+	uses := constantUses(g)
+	for c := range had {
+		if uses[c] == 0 {
 			c.Tensor.Release()
 		} else if c.Tensor != nil {
 			kept = append(kept, c)

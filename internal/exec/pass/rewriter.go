@@ -32,6 +32,7 @@ type facts struct {
 	standIn  value // the value itself, unless it has been replaced
 	output   bool  // of the graph
 	lacksLoD bool  // in every run
+	fixed    bool  // a pass computes it from constants
 }
 
 // byRules returns a pass that tries the rules on each node, until one applies.
@@ -66,8 +67,22 @@ func (r *rewriter) rename(n *node) {
 	for _, body := range n.Bodies {
 		body.Captures = r.renamed(body.Captures)
 	}
+	r.renameParts(n, nil)
+}
+
+// renameParts leaves alone the values that parts give each other. The graph may have those too, and replace its own.
+func (r *rewriter) renameParts(n *node, inner []value) {
 	for i := range n.Parts {
-		r.rename(&n.Parts[i])
+		part := &n.Parts[i]
+		for _, ids := range [...][]value{part.In, part.Reads, part.Held} {
+			for at, id := range ids {
+				if id != graph.Absent && !slices.Contains(inner, id) {
+					ids[at] = r.facts[id].standIn
+				}
+			}
+		}
+		r.renameParts(part, inner)
+		inner = append(inner, part.Out...)
 	}
 }
 
@@ -83,11 +98,23 @@ func (r *rewriter) renamed(ids []value) []value {
 // dropsLoD has the ops whose outputs never have one, among those that the passes care about.
 var dropsLoD = map[string]bool{"transpose": true, "conv2d": true, "conv2d_transpose": true, "pool2d": true}
 
+// lodSource returns the input whose LoD the outputs of a standard op may have, or Absent.
+func lodSource(n *node) value {
+	switch {
+	case dropsLoD[n.Op] || convolvesBytes(n) || len(n.In) == 0:
+		return graph.Absent
+	case n.Op == "where":
+		return n.In[1]
+	}
+	return n.In[0]
+}
+
 func (r *rewriter) place(n *node) {
 	r.Nodes = append(r.Nodes, *n)
-	lacksLoD := n.Pure && (dropsLoD[n.Op] || convolvesBytes(n) || len(n.In) == 0 || n.In[0] == graph.Absent || r.facts[n.In[0]].lacksLoD)
+	lacksLoD := n.Pure && (lodSource(n) == graph.Absent || r.facts[lodSource(n)].lacksLoD)
+	fixed := n.Inserted && !slices.ContainsFunc(n.In, func(id value) bool { return !r.isFixed(id) })
 	for _, id := range n.Out {
-		r.facts[id].maker, r.facts[id].lacksLoD = len(r.Nodes), lacksLoD
+		r.facts[id].maker, r.facts[id].lacksLoD, r.facts[id].fixed = len(r.Nodes), lacksLoD, fixed
 	}
 }
 
@@ -116,7 +143,9 @@ func (r *rewriter) replace(old, with value) {
 }
 
 // counts reports whether n's inputs count as used. One with several outputs is never taken for dead.
-func (r *rewriter) counts(n *node) bool { return len(n.Out) != 1 || r.facts[n.Out[0]].uses > 0 }
+func (r *rewriter) counts(n *node) bool {
+	return len(n.Out) > 1 || len(n.Out) == 1 && r.facts[n.Out[0]].uses > 0
+}
 
 func (r *rewriter) countUses(n *node, change int) {
 	for id := range n.Uses {
@@ -192,6 +221,11 @@ func (r *rewriter) constant(id value) (data []byte, ok bool) {
 func (r *rewriter) isConstant(id value) bool {
 	_, ok := r.constant(id)
 	return ok
+}
+
+// isFixed reports whether a value is absent, a constant, or one that a pass computes from constants.
+func (r *rewriter) isFixed(id value) bool {
+	return id == graph.Absent || r.facts[id].fixed || r.isConstant(id)
 }
 
 // number returns the one element of a constant float.

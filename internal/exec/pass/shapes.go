@@ -184,7 +184,7 @@ func (s *sizes) unflattenedProduct(n *node) (node, bool) {
 		return node{}, false
 	}
 	product := s.madeBy(n.In[0], "linear", "matmul")
-	if product == nil {
+	if product == nil || product.Parts != nil {
 		return node{}, false
 	}
 	linear, ok := s.asLinear(product)

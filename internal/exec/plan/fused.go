@@ -14,25 +14,27 @@ import (
 
 // addFused plans a node that has parts. If there is any doubt, it plans those too, and keeps the node
 // only if it can stand for them. Whichever loses is dead, and is dropped.
-func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node) error {
+func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node, reads []attr.Literal) error {
 	start := len(p.Steps)
-	fused, fusedErr := p.addOp(ctx, in, n, nil)
+	fused, fusedErr := p.addOp(ctx, in, n, reads)
 	if _, failed := errors.AsType[*backend.Failure](fusedErr); failed || fusedErr != nil && ctx.Err() != nil {
 		return fusedErr // which says nothing about the fusion
 	}
 	middle := len(p.Steps)
 	at := start + slices.IndexFunc(p.Steps[start:], func(s resolve.Step) bool { return s.Call.Op == n.Op })
-	if fusedErr == nil && at >= start && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
-		for i, id := range n.Out {
-			fused[i].Layout = in.Values[id].Meta.Layout
-		}
+	usable := fusedErr == nil && at >= start
+	for i := 0; usable && i < len(n.Out); i++ {
+		described := &in.Values[n.Out[i]].Meta
+		usable, fused[i].Layout = graph.Fits(&fused[i].Tensor, described), described.Layout // parts may broadcast where it does not
+	}
+	if usable && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
 		return in.define(n, fused)
 	}
 	var partsErr error
 	for i := 0; i < len(n.Parts) && partsErr == nil; i++ {
 		partsErr = p.addNode(ctx, in, &n.Parts[i])
 	}
-	if fusedErr != nil || at < start || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
+	if !usable || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
 		return partsErr
 	}
 	if partsErr != nil { // as under a pin, only the first part and the whole have kernels

@@ -97,7 +97,7 @@ func (p *planner) addNode(ctx context.Context, in *scope, n *graph.Node) error {
 	case n.Kind == graph.Deferred:
 		out, err = p.addDeferred(ctx, in, n, reads)
 	case n.Parts != nil:
-		return p.addFused(ctx, in, n)
+		return p.addFused(ctx, in, n, reads)
 	default:
 		out, err = p.addOp(ctx, in, n, reads)
 	}
