@@ -57,6 +57,7 @@ func reports() []report {
 		{"loading", "models.md", (*session).loading},
 		{"paddle", "paddle.md", (*session).paddlePrograms},
 		{"latency", "", (*session).latency},
+		{"dtypes", "", (*session).dtypes},
 		{"sweep", "", (*session).sweep},
 		{"crossover", "", (*session).crossover},
 	}
