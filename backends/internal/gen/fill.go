@@ -10,6 +10,8 @@ import (
 
 func init() { family("fill", fill) }
 
+const streamDoc = "\nIf stream is set, dst must be aligned to 64 bytes, and is written past the caches."
+
 // fill describes the kernels that write without reading.
 func fill(f *vm.File) {
 	doc := "repeats the 16 bytes of low and high through dst, which holds whole\nelements of that pattern." + streamDoc
@@ -50,4 +52,23 @@ func ramp(f *vm.File, t vm.Type) {
 			col.Set(col.Add(k.Const(t, float64(s.Count))))
 		})
 	})
+}
+
+// mapInto stores value in n elements of dst, past the caches if the kernel's
+// stream argument is set. It uses up n.
+func mapInto(k *vm.Kernel, n vm.Int, dst vm.Array, inputs []vm.Array, value func(vm.Span) vm.Vec) {
+	arrays, lanes := append([]vm.Array{dst}, inputs...), k.Lanes(dst.Type)
+	k.If(k.Arg("stream").Ne(0), func() {
+		vectorsPerLine := lineBytes / k.VecBytes
+		k.Loop(n, vectorsPerLine*lanes, func() {
+			for i := range vectorsPerLine {
+				s := vm.Span{Offset: i * lanes, Count: lanes}
+				value(s).StoreStream(s.At(dst))
+			}
+			for _, a := range arrays {
+				a.Ptr.Inc(vectorsPerLine * lanes * a.Type.Size())
+			}
+		})
+	})
+	k.Each(n, mapUnroll, arrays, func(s vm.Span) { s.Store(dst, value(s)) })
 }

@@ -15,6 +15,9 @@ const (
 	operandFirst, operandRowStride, operandAdvances, operandBytes = 0, 8, 16, 24
 )
 
+// A mapUnroll of four vectors saturates the load and store ports.
+const mapUnroll = 4
+
 // mostMapVectors make the longest batch of a mapping.
 const mostMapVectors = 8
 

@@ -26,8 +26,8 @@ func TestAVX512ChangesNoBitOfGelu(t *testing.T) {
 	t.Parallel()
 	check := func(x []float32) {
 		narrow, wide := make([]float32, len(x)), slices.Clone(x)
-		simd.AVX2.GeluF32(narrow, x)
-		if simd.AVX512.GeluF32(wide, wide); !bytes.Equal(attr.Bytes(narrow), attr.Bytes(wide)) {
+		loopOf[float32](simd.AVX2, "gelu")(narrow, x)
+		if loopOf[float32](simd.AVX512, "gelu")(wide, wide); !bytes.Equal(attr.Bytes(narrow), attr.Bytes(wide)) {
 			t.Fatalf("the loops differ on %d elements", len(x))
 		}
 	}

@@ -118,7 +118,7 @@ func (m machine) runMap(c *kernelapi.Call, loop *simd.Map, bind binding) {
 // runProgram uses longer pieces where there are some to spare, since taking one waits for
 // the writes of the last. Those that stream take long enough as they are.
 func (m machine) runProgram(c *kernelapi.Call, p *formula.Program) {
-	const piecesPerThread, longestPiece = 32, 4 * pieceBytes
+	const piecesPerThread, longestPiece = 8, 4 * pieceBytes
 	bytes := len(c.Out[0].Data)
 	if bytes > pieceBytes && m.cache.streams(c) {
 		p.Run(c, pieceBytes, true)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/formula"
+	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -68,6 +69,10 @@ func TestFunctionsKeepTheirBounds(t *testing.T) {
 		"sigmoid": {"sigmoid", loopOf[float32](isa, "sigmoid"), logistic},
 		"silu":    {"silu", loopOf[float32](isa, "silu"), func(x float64) float64 { return x * logistic(x) }},
 		"gelu":    {"gelu", loopOf[float32](isa, "gelu"), func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
+		"expm1":   {"expm1", loopOf[float32](isa, "expm1"), math.Expm1},
+		"log1p":   {"log1p", loopOf[float32](isa, "log1p"), math.Log1p},
+		"sin":     {"sin", loopOf[float32](isa, "sin"), realmath.Sin},
+		"cos":     {"cos", loopOf[float32](isa, "cos"), realmath.Cos},
 		"approximate_gelu": {"gelu", loopOf[float32](isa, "gelu_tanh"), func(x float64) float64 {
 			return x * logistic(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))
 		}},

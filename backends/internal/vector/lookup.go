@@ -52,7 +52,10 @@ func lookUp[Index int32 | int64](c *kernelapi.Call, l lookup) error {
 	if err := lanes.CheckManyIndices(c, l.indicesName, l.indices.Dims, p.indices, lowest, p.length); err != nil || len(p.dst) == 0 {
 		return err
 	}
-	runs, grain := len(p.dst)/p.size, max(1, pieceBytes/max(p.size, 16))
+	runs, grain := len(p.dst)/p.size, max(1, 2*pieceBytes/max(p.size, 4))
+	if len(p.indices) < grain {
+		grain -= grain % len(p.indices)
+	}
 	if runs <= grain {
 		p.do(0, runs)
 		return nil
@@ -71,27 +74,36 @@ type picker[Index int32 | int64] struct {
 }
 
 func (p *picker[Index]) do(lo, hi int) {
-	const chunk, lookahead = 128, 2
+	for count := len(p.indices); lo < hi; {
+		first, n, groups := lo%count, min(count-lo%count, hi-lo), 1
+		if n == count {
+			groups = (hi - lo) / count
+		}
+		p.pick(lo/count, groups, first, first+n)
+		lo += groups * n
+	}
+}
+
+// pick copies the runs of the indices from lo up to hi, in each of some groups.
+func (p *picker[Index]) pick(firstGroup, groups, lo, hi int) {
+	const chunk, lookahead = 256, 2
 	var offsets [chunk + lookahead]int
-	group, next := lo/len(p.indices)*p.length, lo%len(p.indices)
-	for ; lo < hi; lo += chunk {
+	for length, size := p.length, p.size; lo < hi; lo += chunk {
 		n := min(chunk, hi-lo)
-		for i := range n {
-			index := int(p.indices[next])
-			offsets[i] = (group + index + p.length&(index>>63)) * p.size
-			if next++; next == len(p.indices) {
-				group, next = group+p.length, 0
+		for i, index := range p.indices[lo:][:n] {
+			offsets[i] = (int(index) + length&(int(index)>>63)) * size
+		}
+		for group := firstGroup; group < firstGroup+groups; group++ {
+			dst, src := p.dst[(group*len(p.indices)+lo)*size:][:n*size], p.src[group*length*size:]
+			if size > 2*pieceBytes {
+				p.copyLongRun(dst, src[offsets[0]:]) // the piece is this one run
+			} else {
+				simd.PickRuns(dst, src, offsets[:], size)
 			}
-		}
-		dst := p.dst[lo*p.size:][:n*p.size]
-		if p.size > pieceBytes {
-			p.copyLongRun(dst, p.src[offsets[0]:]) // the piece is this one run
-		} else {
-			simd.PickRuns(dst, p.src, offsets[:], p.size)
-		}
-		for i := 0; p.padding >= 0 && i < n; i++ {
-			if offsets[i] == p.padding*p.size {
-				clear(dst[i*p.size:][:p.size])
+			for i := 0; p.padding >= 0 && i < n; i++ {
+				if offsets[i] == p.padding*size {
+					clear(dst[i*size:][:size])
+				}
 			}
 		}
 	}

@@ -4,6 +4,12 @@
 
 package simd
 
+// TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
+func (ISA) TanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+
+// SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
+func (ISA) SigmoidF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+
 // CastF32ToF16 converts len(dst) elements, as the cast op does.
 func (ISA) CastF32ToF16(dst []uint16, x []float32) { panic("no vector kernels on this architecture") }
 
@@ -15,12 +21,3 @@ func (ISA) CastF32ToBF16(dst []uint16, x []float32) { panic("no vector kernels o
 
 // CastBF16ToF32 converts len(dst) elements, as the cast op does.
 func (ISA) CastBF16ToF32(dst []float32, x []uint16) { panic("no vector kernels on this architecture") }
-
-// CastI8ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastI8ToF32(dst []float32, x []int8) { panic("no vector kernels on this architecture") }
-
-// CastU8ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastU8ToF32(dst []float32, x []uint8) { panic("no vector kernels on this architecture") }
-
-// CastF32ToI32 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToI32(dst []int32, x []float32) { panic("no vector kernels on this architecture") }

@@ -4,6 +4,40 @@
 
 package simd
 
+// TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
+func (isa ISA) TanhF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formTanhF32) {
+		tanhF32By512(dst, x)
+	} else {
+		tanhF32By256(dst, x)
+	}
+}
+
+//go:noescape
+func tanhF32By256(dst, x []float32)
+
+//go:noescape
+func tanhF32By512(dst, x []float32)
+
+var formTanhF32 form
+
+// SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
+func (isa ISA) SigmoidF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSigmoidF32) {
+		sigmoidF32By512(dst, x)
+	} else {
+		sigmoidF32By256(dst, x)
+	}
+}
+
+//go:noescape
+func sigmoidF32By256(dst, x []float32)
+
+//go:noescape
+func sigmoidF32By512(dst, x []float32)
+
+var formSigmoidF32 form
+
 // CastF32ToF16 converts len(dst) elements, as the cast op does.
 func (isa ISA) CastF32ToF16(dst []uint16, x []float32) {
 	if onAMD64 && isa.runs(&formCastF32ToF16) {
@@ -72,58 +106,13 @@ func castBF16ToF32By512(dst []float32, x []uint16)
 
 var formCastBF16ToF32 form
 
-// CastI8ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastI8ToF32(dst []float32, x []int8) {
-	if onAMD64 && isa.runs(&formCastI8ToF32) {
-		castI8ToF32By512(dst, x)
-	} else {
-		castI8ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castI8ToF32By256(dst []float32, x []int8)
-
-//go:noescape
-func castI8ToF32By512(dst []float32, x []int8)
-
-var formCastI8ToF32 form
-
-// CastU8ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastU8ToF32(dst []float32, x []uint8) {
-	if onAMD64 && isa.runs(&formCastU8ToF32) {
-		castU8ToF32By512(dst, x)
-	} else {
-		castU8ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castU8ToF32By256(dst []float32, x []uint8)
-
-//go:noescape
-func castU8ToF32By512(dst []float32, x []uint8)
-
-var formCastU8ToF32 form
-
-// CastF32ToI32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToI32(dst []int32, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToI32) {
-		castF32ToI32By512(dst, x)
-	} else {
-		castF32ToI32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToI32By256(dst []int32, x []float32)
-
-//go:noescape
-func castF32ToI32By512(dst []int32, x []float32)
-
-var formCastF32ToI32 form
-
 func init() {
+	formTanhF32.register("TanhF32", func(isa ISA, t *trial) {
+		isa.TanhF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formSigmoidF32.register("SigmoidF32", func(isa ISA, t *trial) {
+		isa.SigmoidF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
 	formCastF32ToF16.register("CastF32ToF16", func(isa ISA, t *trial) {
 		isa.CastF32ToF16(filled[uint16](t, 511), filled[float32](t, 511))
 	})
@@ -135,14 +124,5 @@ func init() {
 	})
 	formCastBF16ToF32.register("CastBF16ToF32", func(isa ISA, t *trial) {
 		isa.CastBF16ToF32(filled[float32](t, 511), filled[uint16](t, 511))
-	})
-	formCastI8ToF32.register("CastI8ToF32", func(isa ISA, t *trial) {
-		isa.CastI8ToF32(filled[float32](t, 511), filled[int8](t, 511))
-	})
-	formCastU8ToF32.register("CastU8ToF32", func(isa ISA, t *trial) {
-		isa.CastU8ToF32(filled[float32](t, 511), filled[uint8](t, 511))
-	})
-	formCastF32ToI32.register("CastF32ToI32", func(isa ISA, t *trial) {
-		isa.CastF32ToI32(filled[int32](t, 511), filled[float32](t, 511))
 	})
 }
