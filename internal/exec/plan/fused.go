@@ -22,23 +22,19 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node, reads 
 	}
 	middle := len(p.Steps)
 	at := start + slices.IndexFunc(p.Steps[start:], func(s resolve.Step) bool { return s.Call.Op == n.Op })
-	usable := fusedErr == nil && at >= start
-	for i := 0; usable && i < len(n.Out); i++ {
-		described := &in.Values[n.Out[i]].Meta
-		usable, fused[i].Layout = graph.Fits(&fused[i].Tensor, described), described.Layout // parts may broadcast where it does not
-	}
-	if usable && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
+	fits := fusedErr == nil && labelAsDescribed(in, n, fused)
+	if fits && at >= start && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
 		return in.define(n, fused)
 	}
 	var partsErr error
 	for i := 0; i < len(n.Parts) && partsErr == nil; i++ {
 		partsErr = p.addNode(ctx, in, &n.Parts[i])
 	}
-	if !usable || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
+	if fusedErr != nil || at < start || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
 		return partsErr
 	}
 	if partsErr != nil { // as under a pin, only the first part and the whole have kernels
-		if !errors.Is(partsErr, registry.ErrNotFound) || middle == len(p.Steps) {
+		if !fits || !errors.Is(partsErr, registry.ErrNotFound) || middle == len(p.Steps) {
 			return partsErr
 		}
 		return in.define(n, fused)
@@ -51,6 +47,18 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node, reads 
 		fused[i].Layout, fused[i].LoD = want.Layout, want.LoD
 	}
 	return in.define(n, fused)
+}
+
+// labelAsDescribed gives a fused node's outputs the layouts that the graph has for them, and reports
+// whether they fit it otherwise. Its parts may broadcast where it does not.
+func labelAsDescribed(in *scope, n *graph.Node, out []resolve.Operand) bool {
+	for i, id := range n.Out {
+		described := &in.Values[id].Meta
+		if out[i].Layout = described.Layout; !graph.Fits(&out[i].Tensor, described) {
+			return false
+		}
+	}
+	return true
 }
 
 // hasPlainInputs reports whether the labels of the node's outputs are surely those that the graph has.
