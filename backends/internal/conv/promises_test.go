@@ -62,7 +62,7 @@ var everyMethod = []struct {
 	{"conv2d", "input=[1,9,7,43]@NHWC filter=[3,43,3,3] bias=[3] paddings=1", 0x019959a4},
 	{"fused_conv2d", "input=[1,5,7,403]@NHWC filter=[83,403,1,1] operands=[1,5,7,83] formula=add(x0,x1);hardswish(t0);multiply(t1,3)", 0xb762e725},
 	{"fused_conv2d", "input=[1,19,23,43]@NHWC filter=[51,43,3,3] bias=[51] paddings=1 formula=prelu(x0,0.1)", 0x1f29d881},
-	{"fused_conv2d", "input=[1,43,1,203] filter=[51,43,1,3] dilations=3 formula=silu(x0)", 0xb9000279},
+	{"fused_conv2d", "input=[1,43,1,203] filter=[51,43,1,3] dilations=3 formula=silu(x0)", 0x6e6c0763},
 	{"fused_conv2d", "input=[1,1,203,43]@NHWC filter=[51,43,1,7] paddings=0,3", 0xb696348e},
 	{"fused_conv2d", "input=[1,203,2,43]@NHWC filter=[51,43,13,1] formula=relu(x0)", 0xb3cf83c4},
 	{"conv2d_transpose", "x=[1,9,7,43]@NHWC filter=[43,21,4,3] bias=[21] strides=2 paddings=1", 0x73b29cd2},

@@ -9,7 +9,7 @@ import (
 // their values at some points, multiplies those as matrices, and transforms the products back.
 //
 // Filters of 3 by 3 have tiles of 4 by 4 pixels, and 36 points. Filters of one row or column have tiles of
-// 4 to 6 pixels and 8 points, and are cut into pieces of at most 5 taps. The filters are transformed anew for
+// 4 or 5 pixels, and are cut into pieces of at most 5 taps. The filters are transformed anew for
 // each box, since keeping them transformed would take up to 4 times their memory.
 type winograd struct {
 	*convolution
@@ -22,6 +22,17 @@ type tiling struct {
 	axis
 	points, pieces int
 	pieceTaps      int
+}
+
+// tilingOf cuts a window of 3 or more taps into pieces. More points would save more, but magnify the rounding errors.
+func tilingOf(a axis) tiling {
+	const longestPiece = 5
+	pieces := ceilDiv(a.taps, longestPiece)
+	t := tiling{axis: a, points: 8, pieces: pieces, pieceTaps: ceilDiv(a.taps, pieces)}
+	if t.pieceTaps == 3 {
+		t.points = 6
+	}
+	return t
 }
 
 // outputs is the side of a tile.
@@ -44,7 +55,6 @@ func (t *tiling) tiles(length int) int {
 }
 
 const (
-	squarePoints, linePoints, longestPiece = 6, 8, 5
 	// The transformed input of a box has about so many elements, and never more than largestTransformed.
 	transformedLen, largestTransformed = 64 << 10, 1 << 20
 	// Yet a box has at least so many tiles, for which the filters are transformed once.
@@ -69,11 +79,11 @@ func (w *winograd) suits(v *convolution) bool {
 	if w.turned {
 		down, across = across, down
 	}
-	switch pieces := ceilDiv(across.taps, longestPiece); {
+	switch {
 	case down.taps == 3 && across.taps == 3:
-		w.down, w.across = tiling{down, squarePoints, 1, 3}, tiling{across, squarePoints, 1, 3}
+		w.down, w.across = tilingOf(down), tilingOf(across)
 	case down.copies() && across.taps >= 3:
-		w.down, w.across = tiling{down, 1, 1, 1}, tiling{across, linePoints, pieces, ceilDiv(across.taps, pieces)}
+		w.down, w.across = tiling{down, 1, 1, 1}, tilingOf(across)
 	default:
 		return false
 	}
@@ -94,7 +104,7 @@ func (w *winograd) pays() bool {
 	depth, tiles := across.pieces*channels, down.tiles(down.places)*across.tiles(across.places)
 	work := float64(w.points()) * float64(depth*filters*(tiles+filterWork)+tiles*(depth*inputWork+filters*outputWork))
 	leastLen := float64(w.points()*depth) * float64(down.tiles(down.unit())) * float64(across.tiles(across.unit()))
-	return leastLen <= largestTransformed && work < 0.8*down.tapsInside()*across.tapsInside()*float64(channels*filters)
+	return leastLen <= largestTransformed && work < 0.9*down.tapsInside()*across.tapsInside()*float64(channels*filters)
 }
 
 // tapsInside counts the taps of all windows that meet the image, for a stride of 1.
@@ -268,14 +278,14 @@ func (w *winograd) transformOutput(t *task, filters interval) {
 	products, pointLen := t.winograd.products, spaced(tiles*width)
 	rowLen, yPoint := across.points*pointLen, across.dilation*to.pixel
 	if down.points > 1 {
-		w.isa.WinogradOutputF32(&products[0], &products[0], nil, nil, nil, 0, down.points, down.pieceTaps, tiles*width, across.points, down.outputs(), 0,
+		w.isa.WinogradOutputF32(&products[0], &products[0], nil, nil, nil, 0, down.pieceTaps, tiles*width, across.points, down.outputs(), 0,
 			rowLen, pointLen, rowLen, pointLen)
 	}
 	for _, l := range t.winograd.lines {
 		for row := range l.rows.len {
 			y := to.index(l.image, l.rows.first+row*down.dilation, l.cols.first, filters.first)
 			w.isa.WinogradOutputF32(&to.data[y], &products[row*rowLen+l.tile*width], at(w.bias, filters.first), at(w.residual, y), &w.terms, w.stages,
-				across.points, across.pieceTaps, filters.len, l.tiles, l.cols.len, across.outputs(), yPoint, across.outputs()*yPoint, pointLen, width)
+				across.pieceTaps, filters.len, l.tiles, l.cols.len, across.outputs(), yPoint, across.outputs()*yPoint, pointLen, width)
 		}
 	}
 }

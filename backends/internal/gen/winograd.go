@@ -11,9 +11,8 @@ func init() { family("winograd", winograd) }
 // eachWinogradForm visits the points and the number of taps of each form.
 func eachWinogradForm(visit func(p points, taps int)) {
 	visit(sixPoints, 3)
-	for taps := 3; taps <= 5; taps++ {
-		visit(eightPoints, taps)
-	}
+	visit(eightPoints, 4)
+	visit(eightPoints, 5)
 }
 
 func winograd(f *vm.File) {
@@ -27,12 +26,10 @@ func winograd(f *vm.File) {
 			"dst": 800, "x": 600, "points": n, "width": 31, "tiles": 3, "first": -2, "size": 12, "advance": 4, "dstPoint": 96, "dstTile": 32, "xPoint": 40, "xTile": 1, "ahead": 1,
 		})
 		outputs = append(outputs, vm.Trial{
-			"y": 400, "src": 600, "bias": 31, "residual": 400, "stages": stageTrials[len(outputs)] &^ resumes, "points": n, "taps": taps,
+			"y": 400, "src": 600, "bias": 31, "residual": 400, "stages": stageTrials[len(outputs)] &^ resumes, "taps": taps,
 			"width": 31, "tiles": 2, "size": n - taps + 3, "advance": n - taps + 1, "yPoint": 32, "yTile": 200, "srcPoint": 64, "srcTile": 32,
 		})
-		if n == eightPoints.count() {
-			filters = append(filters, vm.Trial{"dst": 300, "weights": 200, "taps": taps, "present": 4, "n": 32, "dstPoint": 33, "weightTap": 40})
-		}
+		filters = append(filters, vm.Trial{"dst": 300, "weights": 200, "taps": taps, "present": 4, "n": 32, "dstPoint": 33, "weightTap": 40})
 	})
 	f.Func("WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int)",
 		`transforms tiles of 6 or 8 points of a line of pixels, each of width channels. The line has size
@@ -45,24 +42,22 @@ what lies so far after each tile.`,
 			}
 		}).AnyWidth(inputs[:2]...)
 	f.Func("WinogradFilterF32(dst, weights *float32, taps, present, n, dstPoint, weightTap int)",
-		`evaluates n filters of 3 to 5 taps at 8 points. The taps after those that are present are zero.
-n is a multiple of 16.`,
+		`evaluates n filters of 3 taps at 6 points, or of 4 or 5 at 8. The taps after those that are
+present are zero. n is a multiple of 16.`,
 		func(k *vm.Kernel) {
 			eachWinogradForm(func(p points, taps int) {
-				if p.count() == eightPoints.count() {
-					k.If(k.Arg("taps").Eq(taps), func() { transformFilters(k, p, taps) })
-				}
+				k.If(k.Arg("taps").Eq(taps), func() { transformFilters(k, p, taps) })
 			})
 		}).AnyWidth(filters...)
 	f.Func("WinogradSquareFilterF32(dst, weights *float32, row, n, dstPoint, weightTap int)",
 		"evaluates n filters of 3 by 3 taps at one row of 6 by 6 points. n is a multiple of 16.",
 		transformSquareFilters).AnyWidth(squares...)
-	f.Func("WinogradOutputF32(y, src, "+finishParams+", points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)",
-		`turns the products at each tile's points into points - taps + 1 pixels of width channels. Of those
-it stores at most size, which is less by advance for each later tile. y may be src.`,
+	f.Func("WinogradOutputF32(y, src, "+finishParams+", taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)",
+		`turns the products at each tile's points into 4 pixels of width channels, or 5 for 4 taps. Of
+those it stores at most size, which is less by advance for each later tile. y may be src.`,
 		func(k *vm.Kernel) {
 			eachWinogradForm(func(p points, taps int) {
-				k.If(k.Arg("points").Shl(3).Add(k.Arg("taps")).Eq(p.count()<<3+taps), func() { transformOutput(k, p, p.count()-taps+1) })
+				k.If(k.Arg("taps").Eq(taps), func() { transformOutput(k, p, p.count()-taps+1) })
 			})
 		}).AnyWidth(outputs...)
 }

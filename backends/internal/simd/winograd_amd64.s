@@ -3455,32 +3455,27 @@ skip6:
 skip9:
 skip8:
 	VMOVUPS      Y0, (DX)
-	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+16(SB), Y3
 	VMOVAPS      Y0, Y4
 	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+12(SB), Y3
 	VMOVAPS      Y4, Y5
 	VFMADD231PS  Y1, Y3, Y5
 	VMOVUPS      Y5, (DX)(SI*1)
-	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+12(SB), Y3
 	VFNMADD231PS Y1, Y3, Y4
 	VMOVUPS      Y4, (DX)(SI*2)
-	VADDPS       Y2, Y0, Y3
-	VADDPS       Y1, Y3, Y4
-	VMOVUPS      Y4, (DX)(DI*1)
-	VSUBPS       Y1, Y3, Y3
-	LEAQ         (DX)(SI*4), R10
-	VMOVUPS      Y3, (R10)
-	VBROADCASTSS constants<>+28(SB), Y3
+	VBROADCASTSS constants<>+8(SB), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+20(SB), Y3
 	VMOVAPS      Y0, Y4
 	VFMADD231PS  Y1, Y3, Y4
-	VMOVUPS      Y4, (R10)(SI*1)
-	VBROADCASTSS constants<>+52(SB), Y3
+	VMOVUPS      Y4, (DX)(DI*1)
+	VBROADCASTSS constants<>+20(SB), Y3
 	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y0, (R10)(SI*2)
-	VMOVUPS      Y2, (R10)(DI*1)
+	LEAQ         (DX)(SI*4), R10
+	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y2, (R10)(SI*1)
 	ADDQ         $+32, DX
 	ADDQ         $+32, BX
 	SUBQ         $+8, R9
@@ -3746,32 +3741,27 @@ skip6:
 skip9:
 skip8:
 	VMOVUPS      Z0, (DX)
-	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+16(SB), Z3
 	VMOVAPS      Z0, Z4
 	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+12(SB), Z3
 	VMOVAPS      Z4, Z5
 	VFMADD231PS  Z1, Z3, Z5
 	VMOVUPS      Z5, (DX)(SI*1)
-	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+12(SB), Z3
 	VFNMADD231PS Z1, Z3, Z4
 	VMOVUPS      Z4, (DX)(SI*2)
-	VADDPS       Z2, Z0, Z3
-	VADDPS       Z1, Z3, Z4
-	VMOVUPS      Z4, (DX)(DI*1)
-	VSUBPS       Z1, Z3, Z3
-	LEAQ         (DX)(SI*4), R10
-	VMOVUPS      Z3, (R10)
-	VBROADCASTSS constants<>+28(SB), Z3
+	VBROADCASTSS constants<>+8(SB), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z3
 	VMOVAPS      Z0, Z4
 	VFMADD231PS  Z1, Z3, Z4
-	VMOVUPS      Z4, (R10)(SI*1)
-	VBROADCASTSS constants<>+52(SB), Z3
+	VMOVUPS      Z4, (DX)(DI*1)
+	VBROADCASTSS constants<>+20(SB), Z3
 	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z0, (R10)(SI*2)
-	VMOVUPS      Z2, (R10)(DI*1)
+	LEAQ         (DX)(SI*4), R10
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z2, (R10)(SI*1)
 	ADDQ         $+64, DX
 	ADDQ         $+64, BX
 	SUBQ         $+16, R9
@@ -4876,22 +4866,19 @@ skip16:
 	VZEROUPPER
 	RET
 
-// func winogradOutputF32By256(y *float32, src *float32, bias *float32, residual *float32, terms *[5]float32, stages int, points int, taps int, width int, tiles int, size int, advance int, yPoint int, yTile int, srcPoint int, srcTile int)
+// func winogradOutputF32By256(y *float32, src *float32, bias *float32, residual *float32, terms *[5]float32, stages int, taps int, width int, tiles int, size int, advance int, yPoint int, yTile int, srcPoint int, srcTile int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-128
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+51
+TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-120
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+3
 	JNE  skip1
-	MOVQ yPoint+96(FP), AX
+	MOVQ yPoint+88(FP), AX
 	SHLQ $0x02, AX
 	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
+	MOVQ srcPoint+104(FP), DX
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
+	MOVQ tiles+64(FP), SI
 	CMPQ SI, $+1
 	JLT  skip2
 
@@ -4900,8 +4887,8 @@ loop3:
 	MOVQ src+8(FP), R8
 	MOVQ bias+16(FP), R9
 	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
 	CMPQ R12, $+8
 	JLT  skip4
 
@@ -5644,39 +5631,36 @@ pixels53:
 skip42:
 skip17:
 	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, y+0(FP)
 	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, residual+24(FP)
 	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
+	MOVQ srcTile+112(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
+	MOVQ advance+80(FP), DI
 	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
+	MOVQ R11, size+72(FP)
 	SUBQ $+1, SI
 	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
 skip1:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+67
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+4
 	JNE  skip54
-	MOVQ yPoint+96(FP), AX
+	MOVQ yPoint+88(FP), AX
 	SHLQ $0x02, AX
 	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
+	MOVQ srcPoint+104(FP), DX
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
+	MOVQ tiles+64(FP), SI
 	CMPQ SI, $+1
 	JLT  skip55
 
@@ -5685,8 +5669,8 @@ loop56:
 	MOVQ src+8(FP), R8
 	MOVQ bias+16(FP), R9
 	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
 	CMPQ R12, $+8
 	JLT  skip57
 
@@ -5705,46 +5689,40 @@ loop58:
 	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
 	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+124(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      (R8)(BX*1), Y6
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+124(SB), Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      (R8)(BX*1), Y5
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y0
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y2
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y4
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y5
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y1
-	VMOVUPS      (R13)(DX*1), Y6
-	VMOVUPS      (R13)(DX*2), Y7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+128(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+124(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+120(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+116(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+112(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R13)(BX*1), Y6
-	VADDPS       Y6, Y1, Y1
+	VMOVUPS      (R13), Y6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVUPS      (R13)(DX*1), Y5
+	VMOVUPS      (R13)(DX*2), Y6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS constants<>+124(SB), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS constants<>+116(SB), Y5
+	VFMADD231PS  Y7, Y5, Y3
+	VMOVUPS      (R13)(BX*1), Y5
+	VADDPS       Y5, Y3, Y3
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip59
@@ -5752,13 +5730,12 @@ loop58:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip60
-	VMOVUPS      (R9), Y6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
+	VMOVUPS      (R9), Y5
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y5, Y3, Y3
 
 skip60:
 	MOVQ    stages+40(FP), R13
@@ -5767,29 +5744,25 @@ skip60:
 	JEQ     skip61
 	CMPQ    R11, $+0
 	JLE     pixels62
-	VMOVUPS (R10), Y6
-	VADDPS  Y6, Y0, Y0
+	VMOVUPS (R10), Y5
+	VADDPS  Y5, Y0, Y0
 	CMPQ    R11, $+1
 	JLE     pixels62
-	VMOVUPS (R10)(AX*1), Y6
-	VADDPS  Y6, Y2, Y2
+	VMOVUPS (R10)(AX*1), Y5
+	VADDPS  Y5, Y2, Y2
 	CMPQ    R11, $+2
 	JLE     pixels62
-	VMOVUPS (R10)(AX*2), Y6
-	VADDPS  Y6, Y4, Y4
+	VMOVUPS (R10)(AX*2), Y5
+	VADDPS  Y5, Y4, Y4
 	CMPQ    R11, $+3
 	JLE     pixels62
-	VMOVUPS (R10)(CX*1), Y6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R10)(CX*1), Y5
+	VADDPS  Y5, Y1, Y1
 	CMPQ    R11, $+4
 	JLE     pixels62
 	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Y6
-	VADDPS  Y6, Y3, Y3
-	CMPQ    R11, $+5
-	JLE     pixels62
-	VMOVUPS (R13)(AX*1), Y6
-	VADDPS  Y6, Y1, Y1
+	VMOVUPS (R13), Y5
+	VADDPS  Y5, Y3, Y3
 
 pixels62:
 skip61:
@@ -5802,13 +5775,12 @@ skip61:
 	CMPQ         R13, $+0
 	JEQ          skip64
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y6
-	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y1, Y6, Y1
+	VBROADCASTSS (R13), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
 
 skip64:
 	MOVQ         stages+40(FP), R13
@@ -5816,13 +5788,12 @@ skip64:
 	CMPQ         R13, $+0
 	JEQ          skip65
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y6
-	VMINPS       Y0, Y6, Y0
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y1, Y6, Y1
+	VBROADCASTSS 4(R13), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
 
 skip65:
 	MOVQ         stages+40(FP), R13
@@ -5830,58 +5801,51 @@ skip65:
 	CMPQ         R13, $+0
 	JEQ          skip66
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS 8(R13), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
 	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
 
 skip66:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip67
-	VBROADCASTSS constants<>+100(SB), Y6
-	VBROADCASTSS constants<>+36(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
 
 skip67:
 	MOVQ         stages+40(FP), R13
@@ -5889,21 +5853,19 @@ skip67:
 	CMPQ         R13, $+0
 	JEQ          skip68
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y6
+	VBROADCASTSS 12(R13), Y5
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS 16(R13), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
 
 skip68:
 skip63:
@@ -5919,14 +5881,11 @@ skip59:
 	VMOVUPS Y4, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels69
-	VMOVUPS Y5, (DI)(CX*1)
+	VMOVUPS Y1, (DI)(CX*1)
 	CMPQ    R11, $+4
 	JLE     pixels69
 	LEAQ    (DI)(AX*4), R13
 	VMOVUPS Y3, (R13)
-	CMPQ    R11, $+5
-	JLE     pixels69
-	VMOVUPS Y1, (R13)(AX*1)
 
 pixels69:
 	ADDQ $+32, DI
@@ -5958,46 +5917,40 @@ skip57:
 	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
 	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+124(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      (R8)(BX*1), X6
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+124(SB), Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      (R8)(BX*1), X5
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y0
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y2
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y4
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y5
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y1
-	VMOVUPS      (R13)(DX*1), X6
-	VMOVUPS      (R13)(DX*2), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+128(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+124(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+120(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+116(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+112(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R13)(BX*1), X6
-	VADDPS       Y6, Y1, Y1
+	VMOVUPS      (R13), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVUPS      (R13)(DX*1), X5
+	VMOVUPS      (R13)(DX*2), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS constants<>+124(SB), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS constants<>+116(SB), Y5
+	VFMADD231PS  Y7, Y5, Y3
+	VMOVUPS      (R13)(BX*1), X5
+	VADDPS       Y5, Y3, Y3
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip72
@@ -6005,13 +5958,12 @@ skip57:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip73
-	VMOVUPS      (R9), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
+	VMOVUPS      (R9), X5
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y5, Y3, Y3
 
 skip73:
 	MOVQ    stages+40(FP), R13
@@ -6020,29 +5972,25 @@ skip73:
 	JEQ     skip74
 	CMPQ    R11, $+0
 	JLE     pixels75
-	VMOVUPS (R10), X6
-	VADDPS  Y6, Y0, Y0
+	VMOVUPS (R10), X5
+	VADDPS  Y5, Y0, Y0
 	CMPQ    R11, $+1
 	JLE     pixels75
-	VMOVUPS (R10)(AX*1), X6
-	VADDPS  Y6, Y2, Y2
+	VMOVUPS (R10)(AX*1), X5
+	VADDPS  Y5, Y2, Y2
 	CMPQ    R11, $+2
 	JLE     pixels75
-	VMOVUPS (R10)(AX*2), X6
-	VADDPS  Y6, Y4, Y4
+	VMOVUPS (R10)(AX*2), X5
+	VADDPS  Y5, Y4, Y4
 	CMPQ    R11, $+3
 	JLE     pixels75
-	VMOVUPS (R10)(CX*1), X6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R10)(CX*1), X5
+	VADDPS  Y5, Y1, Y1
 	CMPQ    R11, $+4
 	JLE     pixels75
 	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), X6
-	VADDPS  Y6, Y3, Y3
-	CMPQ    R11, $+5
-	JLE     pixels75
-	VMOVUPS (R13)(AX*1), X6
-	VADDPS  Y6, Y1, Y1
+	VMOVUPS (R13), X5
+	VADDPS  Y5, Y3, Y3
 
 pixels75:
 skip74:
@@ -6055,783 +6003,6 @@ skip74:
 	CMPQ         R13, $+0
 	JEQ          skip77
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y6
-	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y1, Y6, Y1
-
-skip77:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip78
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y6
-	VMINPS       Y0, Y6, Y0
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y1, Y6, Y1
-
-skip78:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip79
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-
-skip79:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip80
-	VBROADCASTSS constants<>+100(SB), Y6
-	VBROADCASTSS constants<>+36(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
-
-skip80:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip81
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y6
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
-
-skip81:
-skip76:
-skip72:
-	CMPQ    R11, $+0
-	JLE     pixels82
-	VMOVUPS X0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels82
-	VMOVUPS X2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels82
-	VMOVUPS X4, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels82
-	VMOVUPS X5, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels82
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS X3, (R13)
-	CMPQ    R11, $+5
-	JLE     pixels82
-	VMOVUPS X1, (R13)(AX*1)
-
-pixels82:
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-	ADDQ $+16, R9
-	ADDQ $+16, R10
-
-skip71:
-	MOVQ         R12, R13
-	ANDQ         $+2, R13
-	CMPQ         R13, $+0
-	JEQ          skip83
-	VMOVSD       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R8)(DX*1), X1
-	VMOVSD       (R8)(DX*2), X2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+124(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVSD       (R8)(BX*1), X6
-	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y0
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y2
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y4
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y5
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y1
-	VMOVSD       (R13)(DX*1), X6
-	VMOVSD       (R13)(DX*2), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+128(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+124(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+120(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+116(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+112(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSD       (R13)(BX*1), X6
-	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip84
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip85
-	VMOVSD       (R9), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
-
-skip85:
-	MOVQ   stages+40(FP), R13
-	ANDQ   $+4, R13
-	CMPQ   R13, $+0
-	JEQ    skip86
-	CMPQ   R11, $+0
-	JLE    pixels87
-	VMOVSD (R10), X6
-	VADDPS Y6, Y0, Y0
-	CMPQ   R11, $+1
-	JLE    pixels87
-	VMOVSD (R10)(AX*1), X6
-	VADDPS Y6, Y2, Y2
-	CMPQ   R11, $+2
-	JLE    pixels87
-	VMOVSD (R10)(AX*2), X6
-	VADDPS Y6, Y4, Y4
-	CMPQ   R11, $+3
-	JLE    pixels87
-	VMOVSD (R10)(CX*1), X6
-	VADDPS Y6, Y5, Y5
-	CMPQ   R11, $+4
-	JLE    pixels87
-	LEAQ   (R10)(AX*4), R13
-	VMOVSD (R13), X6
-	VADDPS Y6, Y3, Y3
-	CMPQ   R11, $+5
-	JLE    pixels87
-	VMOVSD (R13)(AX*1), X6
-	VADDPS Y6, Y1, Y1
-
-pixels87:
-skip86:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip88
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip89
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y6
-	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y1, Y6, Y1
-
-skip89:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip90
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y6
-	VMINPS       Y0, Y6, Y0
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y1, Y6, Y1
-
-skip90:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip91
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-
-skip91:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip92
-	VBROADCASTSS constants<>+100(SB), Y6
-	VBROADCASTSS constants<>+36(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
-
-skip92:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip93
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y6
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
-
-skip93:
-skip88:
-skip84:
-	CMPQ   R11, $+0
-	JLE    pixels94
-	VMOVSD X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels94
-	VMOVSD X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels94
-	VMOVSD X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels94
-	VMOVSD X5, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels94
-	LEAQ   (DI)(AX*4), R13
-	VMOVSD X3, (R13)
-	CMPQ   R11, $+5
-	JLE    pixels94
-	VMOVSD X1, (R13)(AX*1)
-
-pixels94:
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-	ADDQ $+8, R9
-	ADDQ $+8, R10
-
-skip83:
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip95
-	VMOVSS       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R8)(DX*1), X1
-	VMOVSS       (R8)(DX*2), X2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+124(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVSS       (R8)(BX*1), X6
-	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y0
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y2
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y4
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y5
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFNMADD231PS Y6, Y7, Y1
-	VMOVSS       (R12)(DX*1), X6
-	VMOVSS       (R12)(DX*2), X7
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+128(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+124(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+120(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+116(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+112(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSS       (R12)(BX*1), X6
-	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R12
-	CMPQ         R12, $+0
-	JEQ          skip96
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip97
-	VMOVSS       (R9), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
-
-skip97:
-	MOVQ   stages+40(FP), R12
-	ANDQ   $+4, R12
-	CMPQ   R12, $+0
-	JEQ    skip98
-	CMPQ   R11, $+0
-	JLE    pixels99
-	VMOVSS (R10), X6
-	VADDPS Y6, Y0, Y0
-	CMPQ   R11, $+1
-	JLE    pixels99
-	VMOVSS (R10)(AX*1), X6
-	VADDPS Y6, Y2, Y2
-	CMPQ   R11, $+2
-	JLE    pixels99
-	VMOVSS (R10)(AX*2), X6
-	VADDPS Y6, Y4, Y4
-	CMPQ   R11, $+3
-	JLE    pixels99
-	VMOVSS (R10)(CX*1), X6
-	VADDPS Y6, Y5, Y5
-	CMPQ   R11, $+4
-	JLE    pixels99
-	LEAQ   (R10)(AX*4), R12
-	VMOVSS (R12), X6
-	VADDPS Y6, Y3, Y3
-	CMPQ   R11, $+5
-	JLE    pixels99
-	VMOVSS (R12)(AX*1), X6
-	VADDPS Y6, Y1, Y1
-
-pixels99:
-skip98:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+248, R12
-	CMPQ         R12, $+0
-	JEQ          skip100
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+8, R12
-	CMPQ         R12, $+0
-	JEQ          skip101
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Y6
-	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y1, Y6, Y1
-
-skip101:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+16, R12
-	CMPQ         R12, $+0
-	JEQ          skip102
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 4(R12), Y6
-	VMINPS       Y0, Y6, Y0
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y1, Y6, Y1
-
-skip102:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+32, R12
-	CMPQ         R12, $+0
-	JEQ          skip103
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 8(R12), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-
-skip103:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+64, R12
-	CMPQ         R12, $+0
-	JEQ          skip104
-	VBROADCASTSS constants<>+100(SB), Y6
-	VBROADCASTSS constants<>+36(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
-
-skip104:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+128, R12
-	CMPQ         R12, $+0
-	JEQ          skip105
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 12(R12), Y6
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 16(R12), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
-
-skip105:
-skip100:
-skip96:
-	CMPQ   R11, $+0
-	JLE    pixels106
-	VMOVSS X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels106
-	VMOVSS X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels106
-	VMOVSS X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels106
-	VMOVSS X5, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels106
-	LEAQ   (DI)(AX*4), R12
-	VMOVSS X3, (R12)
-	CMPQ   R11, $+5
-	JLE    pixels106
-	VMOVSS X1, (R12)(AX*1)
-
-pixels106:
-	ADDQ $+4, DI
-	ADDQ $+4, R8
-	ADDQ $+4, R9
-	ADDQ $+4, R10
-
-skip95:
-skip70:
-	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, y+0(FP)
-	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, residual+24(FP)
-	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
-	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop56
-
-skip55:
-skip54:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+68
-	JNE  skip107
-	MOVQ yPoint+96(FP), AX
-	SHLQ $0x02, AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
-	SHLQ $0x02, DX
-	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
-	CMPQ SI, $+1
-	JLT  skip108
-
-loop109:
-	MOVQ y+0(FP), DI
-	MOVQ src+8(FP), R8
-	MOVQ bias+16(FP), R9
-	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
-	CMPQ R12, $+8
-	JLT  skip110
-
-loop111:
-	VMOVUPS      (R8), Y0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R8)(DX*1), Y1
-	VMOVUPS      (R8)(DX*2), Y2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+124(SB), Y5
-	VMULPS       Y5, Y3, Y3
-	VMOVUPS      (R8)(BX*1), Y5
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y0
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y2
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y1
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y7, Y5, Y3
-	VMOVUPS      (R13)(DX*1), Y5
-	VMOVUPS      (R13)(DX*2), Y6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+136(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+128(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+124(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+120(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+116(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R13)(BX*1), Y5
-	VADDPS       Y5, Y3, Y3
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip112
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip113
-	VMOVUPS      (R9), Y5
-	VADDPS       Y5, Y0, Y0
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y3, Y3
-
-skip113:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip114
-	CMPQ    R11, $+0
-	JLE     pixels115
-	VMOVUPS (R10), Y5
-	VADDPS  Y5, Y0, Y0
-	CMPQ    R11, $+1
-	JLE     pixels115
-	VMOVUPS (R10)(AX*1), Y5
-	VADDPS  Y5, Y2, Y2
-	CMPQ    R11, $+2
-	JLE     pixels115
-	VMOVUPS (R10)(AX*2), Y5
-	VADDPS  Y5, Y4, Y4
-	CMPQ    R11, $+3
-	JLE     pixels115
-	VMOVUPS (R10)(CX*1), Y5
-	VADDPS  Y5, Y1, Y1
-	CMPQ    R11, $+4
-	JLE     pixels115
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Y5
-	VADDPS  Y5, Y3, Y3
-
-pixels115:
-skip114:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip116
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip117
-	MOVQ         terms+32(FP), R13
 	VBROADCASTSS (R13), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y2, Y5, Y2
@@ -6839,11 +6010,11 @@ skip114:
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y3, Y5, Y3
 
-skip117:
+skip77:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+16, R13
 	CMPQ         R13, $+0
-	JEQ          skip118
+	JEQ          skip78
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 4(R13), Y5
 	VMINPS       Y0, Y5, Y0
@@ -6852,11 +6023,11 @@ skip117:
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y3, Y5, Y3
 
-skip118:
+skip78:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+32, R13
 	CMPQ         R13, $+0
-	JEQ          skip119
+	JEQ          skip79
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 8(R13), Y5
 	VMULPS       Y5, Y0, Y6
@@ -6870,11 +6041,11 @@ skip118:
 	VMULPS       Y5, Y3, Y5
 	VMAXPS       Y3, Y5, Y3
 
-skip119:
+skip79:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
-	JEQ          skip120
+	JEQ          skip80
 	VBROADCASTSS constants<>+100(SB), Y5
 	VBROADCASTSS constants<>+36(SB), Y6
 	VPXOR        Y7, Y7, Y7
@@ -6904,11 +6075,11 @@ skip119:
 	VMAXPS       Y5, Y7, Y5
 	VMULPS       Y5, Y3, Y3
 
-skip120:
+skip80:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+128, R13
 	CMPQ         R13, $+0
-	JEQ          skip121
+	JEQ          skip81
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 12(R13), Y5
 	MOVQ         terms+32(FP), R13
@@ -6924,6 +6095,693 @@ skip120:
 	VMULPS       Y5, Y3, Y3
 	VADDPS       Y6, Y3, Y3
 
+skip81:
+skip76:
+skip72:
+	CMPQ    R11, $+0
+	JLE     pixels82
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels82
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels82
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels82
+	VMOVUPS X1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels82
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
+
+pixels82:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip71:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip83
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+124(SB), Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVSD       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVSD       (R13)(DX*1), X5
+	VMOVSD       (R13)(DX*2), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS constants<>+124(SB), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS constants<>+116(SB), Y5
+	VFMADD231PS  Y7, Y5, Y3
+	VMOVSD       (R13)(BX*1), X5
+	VADDPS       Y5, Y3, Y3
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip84
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip85
+	VMOVSD       (R9), X5
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y5, Y3, Y3
+
+skip85:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip86
+	CMPQ   R11, $+0
+	JLE    pixels87
+	VMOVSD (R10), X5
+	VADDPS Y5, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels87
+	VMOVSD (R10)(AX*1), X5
+	VADDPS Y5, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels87
+	VMOVSD (R10)(AX*2), X5
+	VADDPS Y5, Y4, Y4
+	CMPQ   R11, $+3
+	JLE    pixels87
+	VMOVSD (R10)(CX*1), X5
+	VADDPS Y5, Y1, Y1
+	CMPQ   R11, $+4
+	JLE    pixels87
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X5
+	VADDPS Y5, Y3, Y3
+
+pixels87:
+skip86:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip88
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip89
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
+
+skip89:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip90
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
+
+skip90:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip91
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+
+skip91:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip92
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+
+skip92:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip93
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+
+skip93:
+skip88:
+skip84:
+	CMPQ   R11, $+0
+	JLE    pixels94
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels94
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels94
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels94
+	VMOVSD X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels94
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
+
+pixels94:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip83:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip95
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+124(SB), Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVSS       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVSS       (R12)(DX*1), X5
+	VMOVSS       (R12)(DX*2), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS constants<>+124(SB), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS constants<>+116(SB), Y5
+	VFMADD231PS  Y7, Y5, Y3
+	VMOVSS       (R12)(BX*1), X5
+	VADDPS       Y5, Y3, Y3
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip96
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip97
+	VMOVSS       (R9), X5
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y5, Y3, Y3
+
+skip97:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip98
+	CMPQ   R11, $+0
+	JLE    pixels99
+	VMOVSS (R10), X5
+	VADDPS Y5, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels99
+	VMOVSS (R10)(AX*1), X5
+	VADDPS Y5, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels99
+	VMOVSS (R10)(AX*2), X5
+	VADDPS Y5, Y4, Y4
+	CMPQ   R11, $+3
+	JLE    pixels99
+	VMOVSS (R10)(CX*1), X5
+	VADDPS Y5, Y1, Y1
+	CMPQ   R11, $+4
+	JLE    pixels99
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X5
+	VADDPS Y5, Y3, Y3
+
+pixels99:
+skip98:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip100
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip101
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
+
+skip101:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip102
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
+
+skip102:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip103
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+
+skip103:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip104
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+
+skip104:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip105
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Y5
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+
+skip105:
+skip100:
+skip96:
+	CMPQ   R11, $+0
+	JLE    pixels106
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels106
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels106
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels106
+	VMOVSS X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels106
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+
+pixels106:
+	ADDQ $+4, DI
+	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
+
+skip95:
+skip70:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+96(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+96(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+112(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+80(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+72(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop56
+
+skip55:
+skip54:
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+5
+	JNE  skip107
+	MOVQ yPoint+88(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+104(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+64(FP), SI
+	CMPQ SI, $+1
+	JLT  skip108
+
+loop109:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
+	CMPQ R12, $+8
+	JLT  skip110
+
+loop111:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      (R8)(BX*1), Y4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVUPS      (R13)(DX*1), Y4
+	VMOVUPS      (R13)(DX*2), Y5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVUPS      (R13)(BX*1), Y4
+	VADDPS       Y4, Y1, Y1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip112
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip113
+	VMOVUPS      (R9), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+
+skip113:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip114
+	CMPQ    R11, $+0
+	JLE     pixels115
+	VMOVUPS (R10), Y4
+	VADDPS  Y4, Y0, Y0
+	CMPQ    R11, $+1
+	JLE     pixels115
+	VMOVUPS (R10)(AX*1), Y4
+	VADDPS  Y4, Y2, Y2
+	CMPQ    R11, $+2
+	JLE     pixels115
+	VMOVUPS (R10)(AX*2), Y4
+	VADDPS  Y4, Y3, Y3
+	CMPQ    R11, $+3
+	JLE     pixels115
+	VMOVUPS (R10)(CX*1), Y4
+	VADDPS  Y4, Y1, Y1
+
+pixels115:
+skip114:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip116
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip117
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
+
+skip117:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip118
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip118:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip119
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
+
+skip119:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip120
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
+
+skip120:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip121
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+
 skip121:
 skip116:
 skip112:
@@ -6935,14 +6793,10 @@ skip112:
 	VMOVUPS Y2, (DI)(AX*1)
 	CMPQ    R11, $+2
 	JLE     pixels122
-	VMOVUPS Y4, (DI)(AX*2)
+	VMOVUPS Y3, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels122
 	VMOVUPS Y1, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels122
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS Y3, (R13)
 
 pixels122:
 	ADDQ $+32, DI
@@ -6972,42 +6826,36 @@ skip110:
 	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+124(SB), Y5
-	VMULPS       Y5, Y3, Y3
-	VMOVUPS      (R8)(BX*1), X5
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y0
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y2
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y1
+	VMOVUPS      (R13), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVUPS      (R13)(DX*1), X4
+	VMOVUPS      (R13)(DX*2), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
 	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y7, Y5, Y3
-	VMOVUPS      (R13)(DX*1), X5
-	VMOVUPS      (R13)(DX*2), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+136(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+128(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+124(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+120(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+116(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R13)(BX*1), X5
-	VADDPS       Y5, Y3, Y3
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVUPS      (R13)(BX*1), X4
+	VADDPS       Y4, Y1, Y1
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip125
@@ -7015,12 +6863,11 @@ skip110:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip126
-	VMOVUPS      (R9), X5
-	VADDPS       Y5, Y0, Y0
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y3, Y3
+	VMOVUPS      (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
 
 skip126:
 	MOVQ    stages+40(FP), R13
@@ -7029,25 +6876,20 @@ skip126:
 	JEQ     skip127
 	CMPQ    R11, $+0
 	JLE     pixels128
-	VMOVUPS (R10), X5
-	VADDPS  Y5, Y0, Y0
+	VMOVUPS (R10), X4
+	VADDPS  Y4, Y0, Y0
 	CMPQ    R11, $+1
 	JLE     pixels128
-	VMOVUPS (R10)(AX*1), X5
-	VADDPS  Y5, Y2, Y2
+	VMOVUPS (R10)(AX*1), X4
+	VADDPS  Y4, Y2, Y2
 	CMPQ    R11, $+2
 	JLE     pixels128
-	VMOVUPS (R10)(AX*2), X5
-	VADDPS  Y5, Y4, Y4
+	VMOVUPS (R10)(AX*2), X4
+	VADDPS  Y4, Y3, Y3
 	CMPQ    R11, $+3
 	JLE     pixels128
-	VMOVUPS (R10)(CX*1), X5
-	VADDPS  Y5, Y1, Y1
-	CMPQ    R11, $+4
-	JLE     pixels128
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), X5
-	VADDPS  Y5, Y3, Y3
+	VMOVUPS (R10)(CX*1), X4
+	VADDPS  Y4, Y1, Y1
 
 pixels128:
 skip127:
@@ -7060,12 +6902,11 @@ skip127:
 	CMPQ         R13, $+0
 	JEQ          skip130
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y5
-	VMAXPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
 
 skip130:
 	MOVQ         stages+40(FP), R13
@@ -7073,12 +6914,11 @@ skip130:
 	CMPQ         R13, $+0
 	JEQ          skip131
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y5
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y4, Y5, Y4
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
 
 skip131:
 	MOVQ         stages+40(FP), R13
@@ -7086,51 +6926,44 @@ skip131:
 	CMPQ         R13, $+0
 	JEQ          skip132
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
 	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
 
 skip132:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip133
-	VBROADCASTSS constants<>+100(SB), Y5
-	VBROADCASTSS constants<>+36(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
 
 skip133:
 	MOVQ         stages+40(FP), R13
@@ -7138,19 +6971,17 @@ skip133:
 	CMPQ         R13, $+0
 	JEQ          skip134
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y5
+	VBROADCASTSS 12(R13), Y4
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS 16(R13), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
 
 skip134:
 skip129:
@@ -7163,14 +6994,10 @@ skip125:
 	VMOVUPS X2, (DI)(AX*1)
 	CMPQ    R11, $+2
 	JLE     pixels135
-	VMOVUPS X4, (DI)(AX*2)
+	VMOVUPS X3, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels135
 	VMOVUPS X1, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels135
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS X3, (R13)
 
 pixels135:
 	ADDQ $+16, DI
@@ -7195,42 +7022,36 @@ skip124:
 	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+124(SB), Y5
-	VMULPS       Y5, Y3, Y3
-	VMOVSD       (R8)(BX*1), X5
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVSD       (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y0
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y2
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y1
+	VMOVSD       (R13), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVSD       (R13)(DX*1), X4
+	VMOVSD       (R13)(DX*2), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
 	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y7, Y5, Y3
-	VMOVSD       (R13)(DX*1), X5
-	VMOVSD       (R13)(DX*2), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+136(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+128(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+124(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+120(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+116(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVSD       (R13)(BX*1), X5
-	VADDPS       Y5, Y3, Y3
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVSD       (R13)(BX*1), X4
+	VADDPS       Y4, Y1, Y1
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip137
@@ -7238,12 +7059,11 @@ skip124:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip138
-	VMOVSD       (R9), X5
-	VADDPS       Y5, Y0, Y0
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y3, Y3
+	VMOVSD       (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
 
 skip138:
 	MOVQ   stages+40(FP), R13
@@ -7252,25 +7072,20 @@ skip138:
 	JEQ    skip139
 	CMPQ   R11, $+0
 	JLE    pixels140
-	VMOVSD (R10), X5
-	VADDPS Y5, Y0, Y0
+	VMOVSD (R10), X4
+	VADDPS Y4, Y0, Y0
 	CMPQ   R11, $+1
 	JLE    pixels140
-	VMOVSD (R10)(AX*1), X5
-	VADDPS Y5, Y2, Y2
+	VMOVSD (R10)(AX*1), X4
+	VADDPS Y4, Y2, Y2
 	CMPQ   R11, $+2
 	JLE    pixels140
-	VMOVSD (R10)(AX*2), X5
-	VADDPS Y5, Y4, Y4
+	VMOVSD (R10)(AX*2), X4
+	VADDPS Y4, Y3, Y3
 	CMPQ   R11, $+3
 	JLE    pixels140
-	VMOVSD (R10)(CX*1), X5
-	VADDPS Y5, Y1, Y1
-	CMPQ   R11, $+4
-	JLE    pixels140
-	LEAQ   (R10)(AX*4), R13
-	VMOVSD (R13), X5
-	VADDPS Y5, Y3, Y3
+	VMOVSD (R10)(CX*1), X4
+	VADDPS Y4, Y1, Y1
 
 pixels140:
 skip139:
@@ -7283,12 +7098,11 @@ skip139:
 	CMPQ         R13, $+0
 	JEQ          skip142
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y5
-	VMAXPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
 
 skip142:
 	MOVQ         stages+40(FP), R13
@@ -7296,12 +7110,11 @@ skip142:
 	CMPQ         R13, $+0
 	JEQ          skip143
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y5
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y4, Y5, Y4
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
 
 skip143:
 	MOVQ         stages+40(FP), R13
@@ -7309,51 +7122,44 @@ skip143:
 	CMPQ         R13, $+0
 	JEQ          skip144
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
 	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
 
 skip144:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip145
-	VBROADCASTSS constants<>+100(SB), Y5
-	VBROADCASTSS constants<>+36(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
 
 skip145:
 	MOVQ         stages+40(FP), R13
@@ -7361,19 +7167,17 @@ skip145:
 	CMPQ         R13, $+0
 	JEQ          skip146
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y5
+	VBROADCASTSS 12(R13), Y4
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS 16(R13), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
 
 skip146:
 skip141:
@@ -7386,14 +7190,10 @@ skip137:
 	VMOVSD X2, (DI)(AX*1)
 	CMPQ   R11, $+2
 	JLE    pixels147
-	VMOVSD X4, (DI)(AX*2)
+	VMOVSD X3, (DI)(AX*2)
 	CMPQ   R11, $+3
 	JLE    pixels147
 	VMOVSD X1, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels147
-	LEAQ   (DI)(AX*4), R13
-	VMOVSD X3, (R13)
 
 pixels147:
 	ADDQ $+8, DI
@@ -7417,42 +7217,36 @@ skip136:
 	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+124(SB), Y5
-	VMULPS       Y5, Y3, Y3
-	VMOVSS       (R8)(BX*1), X5
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVSS       (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y0
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y2
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS constants<>+132(SB), Y6
-	VFNMADD231PS Y5, Y6, Y1
+	VMOVSS       (R12), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVSS       (R12)(DX*1), X4
+	VMOVSS       (R12)(DX*2), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
 	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y7, Y5, Y3
-	VMOVSS       (R12)(DX*1), X5
-	VMOVSS       (R12)(DX*2), X6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+136(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+128(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+124(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+120(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+116(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVSS       (R12)(BX*1), X5
-	VADDPS       Y5, Y3, Y3
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVSS       (R12)(BX*1), X4
+	VADDPS       Y4, Y1, Y1
 	MOVQ         stages+40(FP), R12
 	CMPQ         R12, $+0
 	JEQ          skip149
@@ -7460,12 +7254,11 @@ skip136:
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          skip150
-	VMOVSS       (R9), X5
-	VADDPS       Y5, Y0, Y0
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y3, Y3
+	VMOVSS       (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
 
 skip150:
 	MOVQ   stages+40(FP), R12
@@ -7474,25 +7267,20 @@ skip150:
 	JEQ    skip151
 	CMPQ   R11, $+0
 	JLE    pixels152
-	VMOVSS (R10), X5
-	VADDPS Y5, Y0, Y0
+	VMOVSS (R10), X4
+	VADDPS Y4, Y0, Y0
 	CMPQ   R11, $+1
 	JLE    pixels152
-	VMOVSS (R10)(AX*1), X5
-	VADDPS Y5, Y2, Y2
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Y4, Y2, Y2
 	CMPQ   R11, $+2
 	JLE    pixels152
-	VMOVSS (R10)(AX*2), X5
-	VADDPS Y5, Y4, Y4
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Y4, Y3, Y3
 	CMPQ   R11, $+3
 	JLE    pixels152
-	VMOVSS (R10)(CX*1), X5
-	VADDPS Y5, Y1, Y1
-	CMPQ   R11, $+4
-	JLE    pixels152
-	LEAQ   (R10)(AX*4), R12
-	VMOVSS (R12), X5
-	VADDPS Y5, Y3, Y3
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Y4, Y1, Y1
 
 pixels152:
 skip151:
@@ -7505,12 +7293,11 @@ skip151:
 	CMPQ         R12, $+0
 	JEQ          skip154
 	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Y5
-	VMAXPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS (R12), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
 
 skip154:
 	MOVQ         stages+40(FP), R12
@@ -7518,864 +7305,17 @@ skip154:
 	CMPQ         R12, $+0
 	JEQ          skip155
 	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 4(R12), Y5
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y4, Y5, Y4
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y3, Y5, Y3
-
-skip155:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+32, R12
-	CMPQ         R12, $+0
-	JEQ          skip156
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 8(R12), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-
-skip156:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+64, R12
-	CMPQ         R12, $+0
-	JEQ          skip157
-	VBROADCASTSS constants<>+100(SB), Y5
-	VBROADCASTSS constants<>+36(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
-
-skip157:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+128, R12
-	CMPQ         R12, $+0
-	JEQ          skip158
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 12(R12), Y5
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 16(R12), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
-
-skip158:
-skip153:
-skip149:
-	CMPQ   R11, $+0
-	JLE    pixels159
-	VMOVSS X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels159
-	VMOVSS X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels159
-	VMOVSS X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels159
-	VMOVSS X1, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels159
-	LEAQ   (DI)(AX*4), R12
-	VMOVSS X3, (R12)
-
-pixels159:
-	ADDQ $+4, DI
-	ADDQ $+4, R8
-	ADDQ $+4, R9
-	ADDQ $+4, R10
-
-skip148:
-skip123:
-	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, y+0(FP)
-	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, residual+24(FP)
-	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
-	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop109
-
-skip108:
-skip107:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+69
-	JNE  skip160
-	MOVQ yPoint+96(FP), AX
-	SHLQ $0x02, AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
-	SHLQ $0x02, DX
-	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
-	CMPQ SI, $+1
-	JLT  skip161
-
-loop162:
-	MOVQ y+0(FP), DI
-	MOVQ src+8(FP), R8
-	MOVQ bias+16(FP), R9
-	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
-	CMPQ R12, $+8
-	JLT  skip163
-
-loop164:
-	VMOVUPS      (R8), Y0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R8)(DX*1), Y1
-	VMOVUPS      (R8)(DX*2), Y2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R8)(BX*1), Y4
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y0
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y2
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y3
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y1
-	VMOVUPS      (R13)(DX*1), Y4
-	VMOVUPS      (R13)(DX*2), Y5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+124(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R13)(BX*1), Y4
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip165
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip166
-	VMOVUPS      (R9), Y4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip166:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip167
-	CMPQ    R11, $+0
-	JLE     pixels168
-	VMOVUPS (R10), Y4
-	VADDPS  Y4, Y0, Y0
-	CMPQ    R11, $+1
-	JLE     pixels168
-	VMOVUPS (R10)(AX*1), Y4
-	VADDPS  Y4, Y2, Y2
-	CMPQ    R11, $+2
-	JLE     pixels168
-	VMOVUPS (R10)(AX*2), Y4
-	VADDPS  Y4, Y3, Y3
-	CMPQ    R11, $+3
-	JLE     pixels168
-	VMOVUPS (R10)(CX*1), Y4
-	VADDPS  Y4, Y1, Y1
-
-pixels168:
-skip167:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip169
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip170
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMAXPS       Y1, Y4, Y1
-
-skip170:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip171
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y4
-	VMINPS       Y0, Y4, Y0
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VMINPS       Y1, Y4, Y1
-
-skip171:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip172
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip172:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip173
-	VBROADCASTSS constants<>+100(SB), Y4
-	VBROADCASTSS constants<>+36(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
-
-skip173:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip174
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
-
-skip174:
-skip169:
-skip165:
-	CMPQ    R11, $+0
-	JLE     pixels175
-	VMOVUPS Y0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels175
-	VMOVUPS Y2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels175
-	VMOVUPS Y3, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels175
-	VMOVUPS Y1, (DI)(CX*1)
-
-pixels175:
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	ADDQ $+32, R9
-	ADDQ $+32, R10
-	SUBQ $+8, R12
-	CMPQ R12, $+8
-	JGE  loop164
-
-skip163:
-	CMPQ         R12, $+0
-	JEQ          skip176
-	MOVQ         R12, R13
-	ANDQ         $+4, R13
-	CMPQ         R13, $+0
-	JEQ          skip177
-	VMOVUPS      (R8), X0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R8)(DX*1), X1
-	VMOVUPS      (R8)(DX*2), X2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y0
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y2
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y3
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y1
-	VMOVUPS      (R13)(DX*1), X4
-	VMOVUPS      (R13)(DX*2), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+124(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R13)(BX*1), X4
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip178
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip179
-	VMOVUPS      (R9), X4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip179:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip180
-	CMPQ    R11, $+0
-	JLE     pixels181
-	VMOVUPS (R10), X4
-	VADDPS  Y4, Y0, Y0
-	CMPQ    R11, $+1
-	JLE     pixels181
-	VMOVUPS (R10)(AX*1), X4
-	VADDPS  Y4, Y2, Y2
-	CMPQ    R11, $+2
-	JLE     pixels181
-	VMOVUPS (R10)(AX*2), X4
-	VADDPS  Y4, Y3, Y3
-	CMPQ    R11, $+3
-	JLE     pixels181
-	VMOVUPS (R10)(CX*1), X4
-	VADDPS  Y4, Y1, Y1
-
-pixels181:
-skip180:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip182
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip183
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMAXPS       Y1, Y4, Y1
-
-skip183:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip184
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y4
-	VMINPS       Y0, Y4, Y0
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VMINPS       Y1, Y4, Y1
-
-skip184:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip185
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip185:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip186
-	VBROADCASTSS constants<>+100(SB), Y4
-	VBROADCASTSS constants<>+36(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
-
-skip186:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip187
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
-
-skip187:
-skip182:
-skip178:
-	CMPQ    R11, $+0
-	JLE     pixels188
-	VMOVUPS X0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels188
-	VMOVUPS X2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels188
-	VMOVUPS X3, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels188
-	VMOVUPS X1, (DI)(CX*1)
-
-pixels188:
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-	ADDQ $+16, R9
-	ADDQ $+16, R10
-
-skip177:
-	MOVQ         R12, R13
-	ANDQ         $+2, R13
-	CMPQ         R13, $+0
-	JEQ          skip189
-	VMOVSD       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R8)(DX*1), X1
-	VMOVSD       (R8)(DX*2), X2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y0
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y2
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y3
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y1
-	VMOVSD       (R13)(DX*1), X4
-	VMOVSD       (R13)(DX*2), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+124(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSD       (R13)(BX*1), X4
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip190
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip191
-	VMOVSD       (R9), X4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip191:
-	MOVQ   stages+40(FP), R13
-	ANDQ   $+4, R13
-	CMPQ   R13, $+0
-	JEQ    skip192
-	CMPQ   R11, $+0
-	JLE    pixels193
-	VMOVSD (R10), X4
-	VADDPS Y4, Y0, Y0
-	CMPQ   R11, $+1
-	JLE    pixels193
-	VMOVSD (R10)(AX*1), X4
-	VADDPS Y4, Y2, Y2
-	CMPQ   R11, $+2
-	JLE    pixels193
-	VMOVSD (R10)(AX*2), X4
-	VADDPS Y4, Y3, Y3
-	CMPQ   R11, $+3
-	JLE    pixels193
-	VMOVSD (R10)(CX*1), X4
-	VADDPS Y4, Y1, Y1
-
-pixels193:
-skip192:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip194
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip195
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMAXPS       Y1, Y4, Y1
-
-skip195:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip196
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Y4
-	VMINPS       Y0, Y4, Y0
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VMINPS       Y1, Y4, Y1
-
-skip196:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip197
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip197:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip198
-	VBROADCASTSS constants<>+100(SB), Y4
-	VBROADCASTSS constants<>+36(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
-
-skip198:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip199
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Y4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
-
-skip199:
-skip194:
-skip190:
-	CMPQ   R11, $+0
-	JLE    pixels200
-	VMOVSD X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels200
-	VMOVSD X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels200
-	VMOVSD X3, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels200
-	VMOVSD X1, (DI)(CX*1)
-
-pixels200:
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-	ADDQ $+8, R9
-	ADDQ $+8, R10
-
-skip189:
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip201
-	VMOVSS       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R8)(DX*1), X1
-	VMOVSS       (R8)(DX*2), X2
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+108(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+112(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+116(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSS       (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y0
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y2
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y6, Y5, Y3
-	VBROADCASTSS constants<>+132(SB), Y5
-	VFNMADD231PS Y4, Y5, Y1
-	VMOVSS       (R12)(DX*1), X4
-	VMOVSS       (R12)(DX*2), X5
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+124(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSS       (R12)(BX*1), X4
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R12
-	CMPQ         R12, $+0
-	JEQ          skip202
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip203
-	VMOVSS       (R9), X4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip203:
-	MOVQ   stages+40(FP), R12
-	ANDQ   $+4, R12
-	CMPQ   R12, $+0
-	JEQ    skip204
-	CMPQ   R11, $+0
-	JLE    pixels205
-	VMOVSS (R10), X4
-	VADDPS Y4, Y0, Y0
-	CMPQ   R11, $+1
-	JLE    pixels205
-	VMOVSS (R10)(AX*1), X4
-	VADDPS Y4, Y2, Y2
-	CMPQ   R11, $+2
-	JLE    pixels205
-	VMOVSS (R10)(AX*2), X4
-	VADDPS Y4, Y3, Y3
-	CMPQ   R11, $+3
-	JLE    pixels205
-	VMOVSS (R10)(CX*1), X4
-	VADDPS Y4, Y1, Y1
-
-pixels205:
-skip204:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+248, R12
-	CMPQ         R12, $+0
-	JEQ          skip206
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+8, R12
-	CMPQ         R12, $+0
-	JEQ          skip207
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMAXPS       Y1, Y4, Y1
-
-skip207:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+16, R12
-	CMPQ         R12, $+0
-	JEQ          skip208
-	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 4(R12), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 	VMINPS       Y1, Y4, Y1
 
-skip208:
+skip155:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+32, R12
 	CMPQ         R12, $+0
-	JEQ          skip209
+	JEQ          skip156
 	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 8(R12), Y4
 	VMULPS       Y4, Y0, Y5
@@ -8387,11 +7327,11 @@ skip208:
 	VMULPS       Y4, Y1, Y4
 	VMAXPS       Y1, Y4, Y1
 
-skip209:
+skip156:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+64, R12
 	CMPQ         R12, $+0
-	JEQ          skip210
+	JEQ          skip157
 	VBROADCASTSS constants<>+100(SB), Y4
 	VBROADCASTSS constants<>+36(SB), Y5
 	VPXOR        Y6, Y6, Y6
@@ -8416,11 +7356,11 @@ skip209:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
 
-skip210:
+skip157:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+128, R12
 	CMPQ         R12, $+0
-	JEQ          skip211
+	JEQ          skip158
 	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 12(R12), Y4
 	MOVQ         terms+32(FP), R12
@@ -8434,70 +7374,67 @@ skip210:
 	VMULPS       Y4, Y1, Y1
 	VADDPS       Y5, Y1, Y1
 
-skip211:
-skip206:
-skip202:
+skip158:
+skip153:
+skip149:
 	CMPQ   R11, $+0
-	JLE    pixels212
+	JLE    pixels159
 	VMOVSS X0, (DI)
 	CMPQ   R11, $+1
-	JLE    pixels212
+	JLE    pixels159
 	VMOVSS X2, (DI)(AX*1)
 	CMPQ   R11, $+2
-	JLE    pixels212
+	JLE    pixels159
 	VMOVSS X3, (DI)(AX*2)
 	CMPQ   R11, $+3
-	JLE    pixels212
+	JLE    pixels159
 	VMOVSS X1, (DI)(CX*1)
 
-pixels212:
+pixels159:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
 	ADDQ $+4, R9
 	ADDQ $+4, R10
 
-skip201:
-skip176:
+skip148:
+skip123:
 	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, y+0(FP)
 	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, residual+24(FP)
 	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
+	MOVQ srcTile+112(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
+	MOVQ advance+80(FP), DI
 	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
+	MOVQ R11, size+72(FP)
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop162
+	JGE  loop109
 
-skip161:
-skip160:
+skip108:
+skip107:
 	VZEROUPPER
 	RET
 
-// func winogradOutputF32By512(y *float32, src *float32, bias *float32, residual *float32, terms *[5]float32, stages int, points int, taps int, width int, tiles int, size int, advance int, yPoint int, yTile int, srcPoint int, srcTile int)
+// func winogradOutputF32By512(y *float32, src *float32, bias *float32, residual *float32, terms *[5]float32, stages int, taps int, width int, tiles int, size int, advance int, yPoint int, yTile int, srcPoint int, srcTile int)
 // Requires: AVX, AVX512F
-TEXT ·winogradOutputF32By512(SB), NOSPLIT, $0-128
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+51
+TEXT ·winogradOutputF32By512(SB), NOSPLIT, $0-120
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+3
 	JNE  skip1
-	MOVQ yPoint+96(FP), AX
+	MOVQ yPoint+88(FP), AX
 	SHLQ $0x02, AX
 	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
+	MOVQ srcPoint+104(FP), DX
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
+	MOVQ tiles+64(FP), SI
 	CMPQ SI, $+1
 	JLT  skip2
 
@@ -8506,8 +7443,8 @@ loop3:
 	MOVQ src+8(FP), R8
 	MOVQ bias+16(FP), R9
 	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
 	CMPQ R12, $+16
 	JLT  skip4
 
@@ -9434,39 +8371,36 @@ pixels65:
 skip54:
 skip17:
 	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, y+0(FP)
 	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, residual+24(FP)
 	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
+	MOVQ srcTile+112(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
+	MOVQ advance+80(FP), DI
 	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
+	MOVQ R11, size+72(FP)
 	SUBQ $+1, SI
 	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
 skip1:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+67
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+4
 	JNE  skip66
-	MOVQ yPoint+96(FP), AX
+	MOVQ yPoint+88(FP), AX
 	SHLQ $0x02, AX
 	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
+	MOVQ srcPoint+104(FP), DX
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
+	MOVQ tiles+64(FP), SI
 	CMPQ SI, $+1
 	JLT  skip67
 
@@ -9475,8 +8409,8 @@ loop68:
 	MOVQ src+8(FP), R8
 	MOVQ bias+16(FP), R9
 	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
 	CMPQ R12, $+16
 	JLT  skip69
 
@@ -9495,46 +8429,40 @@ loop70:
 	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
 	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+124(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+128(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R8)(BX*1), Z6
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVUPS      (R8)(BX*1), Z5
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Z7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z0
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z2
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z4
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z5
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z1
-	VMOVUPS      (R13)(DX*1), Z6
-	VMOVUPS      (R13)(DX*2), Z7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+128(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+124(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+120(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+116(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+112(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R13)(BX*1), Z6
-	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R13), Z6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), Z5
+	VMOVUPS      (R13)(DX*2), Z6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVUPS      (R13)(BX*1), Z5
+	VADDPS       Z5, Z3, Z3
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip71
@@ -9542,13 +8470,12 @@ loop70:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip72
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R9), Z5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
 
 skip72:
 	MOVQ    stages+40(FP), R13
@@ -9557,29 +8484,25 @@ skip72:
 	JEQ     skip73
 	CMPQ    R11, $+0
 	JLE     pixels74
-	VMOVUPS (R10), Z6
-	VADDPS  Z6, Z0, Z0
+	VMOVUPS (R10), Z5
+	VADDPS  Z5, Z0, Z0
 	CMPQ    R11, $+1
 	JLE     pixels74
-	VMOVUPS (R10)(AX*1), Z6
-	VADDPS  Z6, Z2, Z2
+	VMOVUPS (R10)(AX*1), Z5
+	VADDPS  Z5, Z2, Z2
 	CMPQ    R11, $+2
 	JLE     pixels74
-	VMOVUPS (R10)(AX*2), Z6
-	VADDPS  Z6, Z4, Z4
+	VMOVUPS (R10)(AX*2), Z5
+	VADDPS  Z5, Z4, Z4
 	CMPQ    R11, $+3
 	JLE     pixels74
-	VMOVUPS (R10)(CX*1), Z6
-	VADDPS  Z6, Z5, Z5
+	VMOVUPS (R10)(CX*1), Z5
+	VADDPS  Z5, Z1, Z1
 	CMPQ    R11, $+4
 	JLE     pixels74
 	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Z6
-	VADDPS  Z6, Z3, Z3
-	CMPQ    R11, $+5
-	JLE     pixels74
-	VMOVUPS (R13)(AX*1), Z6
-	VADDPS  Z6, Z1, Z1
+	VMOVUPS (R13), Z5
+	VADDPS  Z5, Z3, Z3
 
 pixels74:
 skip73:
@@ -9592,13 +8515,12 @@ skip73:
 	CMPQ         R13, $+0
 	JEQ          skip76
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z1, Z6, Z1
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
 
 skip76:
 	MOVQ         stages+40(FP), R13
@@ -9606,13 +8528,12 @@ skip76:
 	CMPQ         R13, $+0
 	JEQ          skip77
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z1, Z6, Z1
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
 
 skip77:
 	MOVQ         stages+40(FP), R13
@@ -9620,58 +8541,51 @@ skip77:
 	CMPQ         R13, $+0
 	JEQ          skip78
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
+	VBROADCASTSS 8(R13), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
 	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
 
 skip78:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip79
-	VBROADCASTSS constants<>+100(SB), Z6
-	VBROADCASTSS constants<>+36(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
 
 skip79:
 	MOVQ         stages+40(FP), R13
@@ -9679,21 +8593,19 @@ skip79:
 	CMPQ         R13, $+0
 	JEQ          skip80
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z6
+	VBROADCASTSS 12(R13), Z5
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
+	VBROADCASTSS 16(R13), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
 
 skip80:
 skip75:
@@ -9709,14 +8621,11 @@ skip71:
 	VMOVUPS Z4, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels81
-	VMOVUPS Z5, (DI)(CX*1)
+	VMOVUPS Z1, (DI)(CX*1)
 	CMPQ    R11, $+4
 	JLE     pixels81
 	LEAQ    (DI)(AX*4), R13
 	VMOVUPS Z3, (R13)
-	CMPQ    R11, $+5
-	JLE     pixels81
-	VMOVUPS Z1, (R13)(AX*1)
 
 pixels81:
 	ADDQ $+64, DI
@@ -9748,46 +8657,40 @@ skip69:
 	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
 	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+124(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+128(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R8)(BX*1), Y6
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVUPS      (R8)(BX*1), Y5
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z0
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z2
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z4
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z5
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z1
-	VMOVUPS      (R13)(DX*1), Y6
-	VMOVUPS      (R13)(DX*2), Y7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+128(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+124(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+120(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+116(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+112(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R13)(BX*1), Y6
-	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R13), Y6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), Y5
+	VMOVUPS      (R13)(DX*2), Y6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVUPS      (R13)(BX*1), Y5
+	VADDPS       Z5, Z3, Z3
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip84
@@ -9795,13 +8698,12 @@ skip69:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip85
-	VMOVUPS      (R9), Y6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R9), Y5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
 
 skip85:
 	MOVQ    stages+40(FP), R13
@@ -9810,29 +8712,25 @@ skip85:
 	JEQ     skip86
 	CMPQ    R11, $+0
 	JLE     pixels87
-	VMOVUPS (R10), Y6
-	VADDPS  Z6, Z0, Z0
+	VMOVUPS (R10), Y5
+	VADDPS  Z5, Z0, Z0
 	CMPQ    R11, $+1
 	JLE     pixels87
-	VMOVUPS (R10)(AX*1), Y6
-	VADDPS  Z6, Z2, Z2
+	VMOVUPS (R10)(AX*1), Y5
+	VADDPS  Z5, Z2, Z2
 	CMPQ    R11, $+2
 	JLE     pixels87
-	VMOVUPS (R10)(AX*2), Y6
-	VADDPS  Z6, Z4, Z4
+	VMOVUPS (R10)(AX*2), Y5
+	VADDPS  Z5, Z4, Z4
 	CMPQ    R11, $+3
 	JLE     pixels87
-	VMOVUPS (R10)(CX*1), Y6
-	VADDPS  Z6, Z5, Z5
+	VMOVUPS (R10)(CX*1), Y5
+	VADDPS  Z5, Z1, Z1
 	CMPQ    R11, $+4
 	JLE     pixels87
 	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Y6
-	VADDPS  Z6, Z3, Z3
-	CMPQ    R11, $+5
-	JLE     pixels87
-	VMOVUPS (R13)(AX*1), Y6
-	VADDPS  Z6, Z1, Z1
+	VMOVUPS (R13), Y5
+	VADDPS  Z5, Z3, Z3
 
 pixels87:
 skip86:
@@ -9845,1031 +8743,6 @@ skip86:
 	CMPQ         R13, $+0
 	JEQ          skip89
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z1, Z6, Z1
-
-skip89:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip90
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z1, Z6, Z1
-
-skip90:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip91
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-
-skip91:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip92
-	VBROADCASTSS constants<>+100(SB), Z6
-	VBROADCASTSS constants<>+36(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip92:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip93
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z6
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip93:
-skip88:
-skip84:
-	CMPQ    R11, $+0
-	JLE     pixels94
-	VMOVUPS Y0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels94
-	VMOVUPS Y2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels94
-	VMOVUPS Y4, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels94
-	VMOVUPS Y5, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels94
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS Y3, (R13)
-	CMPQ    R11, $+5
-	JLE     pixels94
-	VMOVUPS Y1, (R13)(AX*1)
-
-pixels94:
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	ADDQ $+32, R9
-	ADDQ $+32, R10
-
-skip83:
-	MOVQ         R12, R13
-	ANDQ         $+4, R13
-	CMPQ         R13, $+0
-	JEQ          skip95
-	VMOVUPS      (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R8)(DX*1), X1
-	VMOVUPS      (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+124(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+128(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R8)(BX*1), X6
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z0
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z2
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z4
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z5
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z1
-	VMOVUPS      (R13)(DX*1), X6
-	VMOVUPS      (R13)(DX*2), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+128(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+124(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+120(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+116(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+112(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R13)(BX*1), X6
-	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip96
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip97
-	VMOVUPS      (R9), X6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
-
-skip97:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip98
-	CMPQ    R11, $+0
-	JLE     pixels99
-	VMOVUPS (R10), X6
-	VADDPS  Z6, Z0, Z0
-	CMPQ    R11, $+1
-	JLE     pixels99
-	VMOVUPS (R10)(AX*1), X6
-	VADDPS  Z6, Z2, Z2
-	CMPQ    R11, $+2
-	JLE     pixels99
-	VMOVUPS (R10)(AX*2), X6
-	VADDPS  Z6, Z4, Z4
-	CMPQ    R11, $+3
-	JLE     pixels99
-	VMOVUPS (R10)(CX*1), X6
-	VADDPS  Z6, Z5, Z5
-	CMPQ    R11, $+4
-	JLE     pixels99
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), X6
-	VADDPS  Z6, Z3, Z3
-	CMPQ    R11, $+5
-	JLE     pixels99
-	VMOVUPS (R13)(AX*1), X6
-	VADDPS  Z6, Z1, Z1
-
-pixels99:
-skip98:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip100
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip101
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z1, Z6, Z1
-
-skip101:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip102
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z1, Z6, Z1
-
-skip102:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip103
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-
-skip103:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip104
-	VBROADCASTSS constants<>+100(SB), Z6
-	VBROADCASTSS constants<>+36(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip104:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip105
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z6
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip105:
-skip100:
-skip96:
-	CMPQ    R11, $+0
-	JLE     pixels106
-	VMOVUPS X0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels106
-	VMOVUPS X2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels106
-	VMOVUPS X4, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels106
-	VMOVUPS X5, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels106
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS X3, (R13)
-	CMPQ    R11, $+5
-	JLE     pixels106
-	VMOVUPS X1, (R13)(AX*1)
-
-pixels106:
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-	ADDQ $+16, R9
-	ADDQ $+16, R10
-
-skip95:
-	MOVQ         R12, R13
-	ANDQ         $+2, R13
-	CMPQ         R13, $+0
-	JEQ          skip107
-	VMOVSD       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R8)(DX*1), X1
-	VMOVSD       (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+124(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+128(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVSD       (R8)(BX*1), X6
-	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z0
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z2
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z4
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z5
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z1
-	VMOVSD       (R13)(DX*1), X6
-	VMOVSD       (R13)(DX*2), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+128(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+124(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+120(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+116(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+112(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVSD       (R13)(BX*1), X6
-	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip108
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip109
-	VMOVSD       (R9), X6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
-
-skip109:
-	MOVQ   stages+40(FP), R13
-	ANDQ   $+4, R13
-	CMPQ   R13, $+0
-	JEQ    skip110
-	CMPQ   R11, $+0
-	JLE    pixels111
-	VMOVSD (R10), X6
-	VADDPS Z6, Z0, Z0
-	CMPQ   R11, $+1
-	JLE    pixels111
-	VMOVSD (R10)(AX*1), X6
-	VADDPS Z6, Z2, Z2
-	CMPQ   R11, $+2
-	JLE    pixels111
-	VMOVSD (R10)(AX*2), X6
-	VADDPS Z6, Z4, Z4
-	CMPQ   R11, $+3
-	JLE    pixels111
-	VMOVSD (R10)(CX*1), X6
-	VADDPS Z6, Z5, Z5
-	CMPQ   R11, $+4
-	JLE    pixels111
-	LEAQ   (R10)(AX*4), R13
-	VMOVSD (R13), X6
-	VADDPS Z6, Z3, Z3
-	CMPQ   R11, $+5
-	JLE    pixels111
-	VMOVSD (R13)(AX*1), X6
-	VADDPS Z6, Z1, Z1
-
-pixels111:
-skip110:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip112
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip113
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z1, Z6, Z1
-
-skip113:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip114
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z1, Z6, Z1
-
-skip114:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip115
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-
-skip115:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip116
-	VBROADCASTSS constants<>+100(SB), Z6
-	VBROADCASTSS constants<>+36(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip116:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip117
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z6
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip117:
-skip112:
-skip108:
-	CMPQ   R11, $+0
-	JLE    pixels118
-	VMOVSD X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels118
-	VMOVSD X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels118
-	VMOVSD X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels118
-	VMOVSD X5, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels118
-	LEAQ   (DI)(AX*4), R13
-	VMOVSD X3, (R13)
-	CMPQ   R11, $+5
-	JLE    pixels118
-	VMOVSD X1, (R13)(AX*1)
-
-pixels118:
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-	ADDQ $+8, R9
-	ADDQ $+8, R10
-
-skip107:
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip119
-	VMOVSS       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R8)(DX*1), X1
-	VMOVSS       (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+124(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+128(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVSS       (R8)(BX*1), X6
-	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z0
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z2
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z4
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z5
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFNMADD231PS Z6, Z7, Z1
-	VMOVSS       (R12)(DX*1), X6
-	VMOVSS       (R12)(DX*2), X7
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+128(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+124(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+120(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+116(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+112(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVSS       (R12)(BX*1), X6
-	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R12
-	CMPQ         R12, $+0
-	JEQ          skip120
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip121
-	VMOVSS       (R9), X6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
-
-skip121:
-	MOVQ   stages+40(FP), R12
-	ANDQ   $+4, R12
-	CMPQ   R12, $+0
-	JEQ    skip122
-	CMPQ   R11, $+0
-	JLE    pixels123
-	VMOVSS (R10), X6
-	VADDPS Z6, Z0, Z0
-	CMPQ   R11, $+1
-	JLE    pixels123
-	VMOVSS (R10)(AX*1), X6
-	VADDPS Z6, Z2, Z2
-	CMPQ   R11, $+2
-	JLE    pixels123
-	VMOVSS (R10)(AX*2), X6
-	VADDPS Z6, Z4, Z4
-	CMPQ   R11, $+3
-	JLE    pixels123
-	VMOVSS (R10)(CX*1), X6
-	VADDPS Z6, Z5, Z5
-	CMPQ   R11, $+4
-	JLE    pixels123
-	LEAQ   (R10)(AX*4), R12
-	VMOVSS (R12), X6
-	VADDPS Z6, Z3, Z3
-	CMPQ   R11, $+5
-	JLE    pixels123
-	VMOVSS (R12)(AX*1), X6
-	VADDPS Z6, Z1, Z1
-
-pixels123:
-skip122:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+248, R12
-	CMPQ         R12, $+0
-	JEQ          skip124
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+8, R12
-	CMPQ         R12, $+0
-	JEQ          skip125
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z1, Z6, Z1
-
-skip125:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+16, R12
-	CMPQ         R12, $+0
-	JEQ          skip126
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 4(R12), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z1, Z6, Z1
-
-skip126:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+32, R12
-	CMPQ         R12, $+0
-	JEQ          skip127
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 8(R12), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-
-skip127:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+64, R12
-	CMPQ         R12, $+0
-	JEQ          skip128
-	VBROADCASTSS constants<>+100(SB), Z6
-	VBROADCASTSS constants<>+36(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip128:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+128, R12
-	CMPQ         R12, $+0
-	JEQ          skip129
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 12(R12), Z6
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 16(R12), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip129:
-skip124:
-skip120:
-	CMPQ   R11, $+0
-	JLE    pixels130
-	VMOVSS X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels130
-	VMOVSS X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels130
-	VMOVSS X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels130
-	VMOVSS X5, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels130
-	LEAQ   (DI)(AX*4), R12
-	VMOVSS X3, (R12)
-	CMPQ   R11, $+5
-	JLE    pixels130
-	VMOVSS X1, (R12)(AX*1)
-
-pixels130:
-	ADDQ $+4, DI
-	ADDQ $+4, R8
-	ADDQ $+4, R9
-	ADDQ $+4, R10
-
-skip119:
-skip82:
-	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, y+0(FP)
-	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, residual+24(FP)
-	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
-	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop68
-
-skip67:
-skip66:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+68
-	JNE  skip131
-	MOVQ yPoint+96(FP), AX
-	SHLQ $0x02, AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
-	SHLQ $0x02, DX
-	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
-	CMPQ SI, $+1
-	JLT  skip132
-
-loop133:
-	MOVQ y+0(FP), DI
-	MOVQ src+8(FP), R8
-	MOVQ bias+16(FP), R9
-	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
-	CMPQ R12, $+16
-	JLT  skip134
-
-loop135:
-	VMOVUPS      (R8), Z0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R8)(DX*1), Z1
-	VMOVUPS      (R8)(DX*2), Z2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+124(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R8)(BX*1), Z5
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Z6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z0
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z2
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z1
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z7, Z5, Z3
-	VMOVUPS      (R13)(DX*1), Z5
-	VMOVUPS      (R13)(DX*2), Z6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+136(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+128(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+124(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+120(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R13)(BX*1), Z5
-	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip136
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip137
-	VMOVUPS      (R9), Z5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
-
-skip137:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip138
-	CMPQ    R11, $+0
-	JLE     pixels139
-	VMOVUPS (R10), Z5
-	VADDPS  Z5, Z0, Z0
-	CMPQ    R11, $+1
-	JLE     pixels139
-	VMOVUPS (R10)(AX*1), Z5
-	VADDPS  Z5, Z2, Z2
-	CMPQ    R11, $+2
-	JLE     pixels139
-	VMOVUPS (R10)(AX*2), Z5
-	VADDPS  Z5, Z4, Z4
-	CMPQ    R11, $+3
-	JLE     pixels139
-	VMOVUPS (R10)(CX*1), Z5
-	VADDPS  Z5, Z1, Z1
-	CMPQ    R11, $+4
-	JLE     pixels139
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Z5
-	VADDPS  Z5, Z3, Z3
-
-pixels139:
-skip138:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip140
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip141
-	MOVQ         terms+32(FP), R13
 	VBROADCASTSS (R13), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z2, Z5, Z2
@@ -10877,11 +8750,11 @@ skip138:
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z3, Z5, Z3
 
-skip141:
+skip89:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+16, R13
 	CMPQ         R13, $+0
-	JEQ          skip142
+	JEQ          skip90
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 4(R13), Z5
 	VMINPS       Z0, Z5, Z0
@@ -10890,11 +8763,11 @@ skip141:
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z3, Z5, Z3
 
-skip142:
+skip90:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+32, R13
 	CMPQ         R13, $+0
-	JEQ          skip143
+	JEQ          skip91
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 8(R13), Z5
 	VMULPS       Z5, Z0, Z6
@@ -10908,11 +8781,11 @@ skip142:
 	VMULPS       Z5, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
 
-skip143:
+skip91:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
-	JEQ          skip144
+	JEQ          skip92
 	VBROADCASTSS constants<>+100(SB), Z5
 	VBROADCASTSS constants<>+36(SB), Z6
 	VPXORD       Z7, Z7, Z7
@@ -10942,11 +8815,11 @@ skip143:
 	VMAXPS       Z5, Z7, Z5
 	VMULPS       Z5, Z3, Z3
 
-skip144:
+skip92:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+128, R13
 	CMPQ         R13, $+0
-	JEQ          skip145
+	JEQ          skip93
 	MOVQ         terms+32(FP), R13
 	VBROADCASTSS 12(R13), Z5
 	MOVQ         terms+32(FP), R13
@@ -10962,6 +8835,916 @@ skip144:
 	VMULPS       Z5, Z3, Z3
 	VADDPS       Z6, Z3, Z3
 
+skip93:
+skip88:
+skip84:
+	CMPQ    R11, $+0
+	JLE     pixels94
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels94
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels94
+	VMOVUPS Y4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels94
+	VMOVUPS Y1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels94
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Y3, (R13)
+
+pixels94:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+
+skip83:
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip95
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVUPS      (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), X5
+	VMOVUPS      (R13)(DX*2), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVUPS      (R13)(BX*1), X5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip96
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip97
+	VMOVUPS      (R9), X5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
+
+skip97:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip98
+	CMPQ    R11, $+0
+	JLE     pixels99
+	VMOVUPS (R10), X5
+	VADDPS  Z5, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels99
+	VMOVUPS (R10)(AX*1), X5
+	VADDPS  Z5, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels99
+	VMOVUPS (R10)(AX*2), X5
+	VADDPS  Z5, Z4, Z4
+	CMPQ    R11, $+3
+	JLE     pixels99
+	VMOVUPS (R10)(CX*1), X5
+	VADDPS  Z5, Z1, Z1
+	CMPQ    R11, $+4
+	JLE     pixels99
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), X5
+	VADDPS  Z5, Z3, Z3
+
+pixels99:
+skip98:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip100
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip101
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip101:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip102
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip102:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip103
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip103:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip104
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip104:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip105
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip105:
+skip100:
+skip96:
+	CMPQ    R11, $+0
+	JLE     pixels106
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels106
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels106
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels106
+	VMOVUPS X1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels106
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
+
+pixels106:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip95:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip107
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVSD       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVSD       (R13)(DX*1), X5
+	VMOVSD       (R13)(DX*2), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVSD       (R13)(BX*1), X5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip108
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip109
+	VMOVSD       (R9), X5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
+
+skip109:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip110
+	CMPQ   R11, $+0
+	JLE    pixels111
+	VMOVSD (R10), X5
+	VADDPS Z5, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels111
+	VMOVSD (R10)(AX*1), X5
+	VADDPS Z5, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels111
+	VMOVSD (R10)(AX*2), X5
+	VADDPS Z5, Z4, Z4
+	CMPQ   R11, $+3
+	JLE    pixels111
+	VMOVSD (R10)(CX*1), X5
+	VADDPS Z5, Z1, Z1
+	CMPQ   R11, $+4
+	JLE    pixels111
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X5
+	VADDPS Z5, Z3, Z3
+
+pixels111:
+skip110:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip112
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip113
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip113:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip114
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip114:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip115
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip115:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip116
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip116:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip117
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip117:
+skip112:
+skip108:
+	CMPQ   R11, $+0
+	JLE    pixels118
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels118
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels118
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels118
+	VMOVSD X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels118
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
+
+pixels118:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip107:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip119
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVSS       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVSS       (R12)(DX*1), X5
+	VMOVSS       (R12)(DX*2), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVSS       (R12)(BX*1), X5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip120
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip121
+	VMOVSS       (R9), X5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
+
+skip121:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip122
+	CMPQ   R11, $+0
+	JLE    pixels123
+	VMOVSS (R10), X5
+	VADDPS Z5, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels123
+	VMOVSS (R10)(AX*1), X5
+	VADDPS Z5, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels123
+	VMOVSS (R10)(AX*2), X5
+	VADDPS Z5, Z4, Z4
+	CMPQ   R11, $+3
+	JLE    pixels123
+	VMOVSS (R10)(CX*1), X5
+	VADDPS Z5, Z1, Z1
+	CMPQ   R11, $+4
+	JLE    pixels123
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X5
+	VADDPS Z5, Z3, Z3
+
+pixels123:
+skip122:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip124
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip125
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip125:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip126
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip126:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip127
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip127:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip128
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip128:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip129
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Z5
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip129:
+skip124:
+skip120:
+	CMPQ   R11, $+0
+	JLE    pixels130
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels130
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels130
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels130
+	VMOVSS X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels130
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+
+pixels130:
+	ADDQ $+4, DI
+	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
+
+skip119:
+skip82:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+96(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+96(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+112(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+80(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+72(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop68
+
+skip67:
+skip66:
+	MOVQ taps+48(FP), AX
+	CMPQ AX, $+5
+	JNE  skip131
+	MOVQ yPoint+88(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+104(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+64(FP), SI
+	CMPQ SI, $+1
+	JLT  skip132
+
+loop133:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+72(FP), R11
+	MOVQ width+56(FP), R12
+	CMPQ R12, $+16
+	JLT  skip134
+
+loop135:
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      (R8)(BX*1), Z4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Z5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), Z4
+	VMOVUPS      (R13)(DX*2), Z5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R13)(BX*1), Z4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip136
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip137
+	VMOVUPS      (R9), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip137:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip138
+	CMPQ    R11, $+0
+	JLE     pixels139
+	VMOVUPS (R10), Z4
+	VADDPS  Z4, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels139
+	VMOVUPS (R10)(AX*1), Z4
+	VADDPS  Z4, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels139
+	VMOVUPS (R10)(AX*2), Z4
+	VADDPS  Z4, Z3, Z3
+	CMPQ    R11, $+3
+	JLE     pixels139
+	VMOVUPS (R10)(CX*1), Z4
+	VADDPS  Z4, Z1, Z1
+
+pixels139:
+skip138:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip140
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip141
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+
+skip141:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip142
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip142:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip143
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
+
+skip143:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip144
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
+
+skip144:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip145
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
 skip145:
 skip140:
 skip136:
@@ -10973,14 +9756,10 @@ skip136:
 	VMOVUPS Z2, (DI)(AX*1)
 	CMPQ    R11, $+2
 	JLE     pixels146
-	VMOVUPS Z4, (DI)(AX*2)
+	VMOVUPS Z3, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels146
 	VMOVUPS Z1, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels146
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS Z3, (R13)
 
 pixels146:
 	ADDQ $+64, DI
@@ -11010,42 +9789,36 @@ skip134:
 	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
 	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+124(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R8)(BX*1), Y5
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      (R8)(BX*1), Y4
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z0
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z2
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z1
+	VMOVUPS      (R13), Y5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), Y4
+	VMOVUPS      (R13)(DX*2), Y5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
 	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z7, Z5, Z3
-	VMOVUPS      (R13)(DX*1), Y5
-	VMOVUPS      (R13)(DX*2), Y6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+136(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+128(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+124(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+120(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R13)(BX*1), Y5
-	VADDPS       Z5, Z3, Z3
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R13)(BX*1), Y4
+	VADDPS       Z4, Z1, Z1
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip149
@@ -11053,12 +9826,11 @@ skip134:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip150
-	VMOVUPS      (R9), Y5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
+	VMOVUPS      (R9), Y4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
 
 skip150:
 	MOVQ    stages+40(FP), R13
@@ -11067,25 +9839,20 @@ skip150:
 	JEQ     skip151
 	CMPQ    R11, $+0
 	JLE     pixels152
-	VMOVUPS (R10), Y5
-	VADDPS  Z5, Z0, Z0
+	VMOVUPS (R10), Y4
+	VADDPS  Z4, Z0, Z0
 	CMPQ    R11, $+1
 	JLE     pixels152
-	VMOVUPS (R10)(AX*1), Y5
-	VADDPS  Z5, Z2, Z2
+	VMOVUPS (R10)(AX*1), Y4
+	VADDPS  Z4, Z2, Z2
 	CMPQ    R11, $+2
 	JLE     pixels152
-	VMOVUPS (R10)(AX*2), Y5
-	VADDPS  Z5, Z4, Z4
+	VMOVUPS (R10)(AX*2), Y4
+	VADDPS  Z4, Z3, Z3
 	CMPQ    R11, $+3
 	JLE     pixels152
-	VMOVUPS (R10)(CX*1), Y5
-	VADDPS  Z5, Z1, Z1
-	CMPQ    R11, $+4
-	JLE     pixels152
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), Y5
-	VADDPS  Z5, Z3, Z3
+	VMOVUPS (R10)(CX*1), Y4
+	VADDPS  Z4, Z1, Z1
 
 pixels152:
 skip151:
@@ -11098,12 +9865,11 @@ skip151:
 	CMPQ         R13, $+0
 	JEQ          skip154
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z5
-	VMAXPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMAXPS       Z3, Z5, Z3
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip154:
 	MOVQ         stages+40(FP), R13
@@ -11111,12 +9877,11 @@ skip154:
 	CMPQ         R13, $+0
 	JEQ          skip155
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z5
-	VMINPS       Z0, Z5, Z0
-	VMINPS       Z2, Z5, Z2
-	VMINPS       Z4, Z5, Z4
-	VMINPS       Z1, Z5, Z1
-	VMINPS       Z3, Z5, Z3
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
 skip155:
 	MOVQ         stages+40(FP), R13
@@ -11124,51 +9889,44 @@ skip155:
 	CMPQ         R13, $+0
 	JEQ          skip156
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
 
 skip156:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip157
-	VBROADCASTSS constants<>+100(SB), Z5
-	VBROADCASTSS constants<>+36(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
 
 skip157:
 	MOVQ         stages+40(FP), R13
@@ -11176,19 +9934,17 @@ skip157:
 	CMPQ         R13, $+0
 	JEQ          skip158
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z5
+	VBROADCASTSS 12(R13), Z4
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
 
 skip158:
 skip153:
@@ -11201,14 +9957,10 @@ skip149:
 	VMOVUPS Y2, (DI)(AX*1)
 	CMPQ    R11, $+2
 	JLE     pixels159
-	VMOVUPS Y4, (DI)(AX*2)
+	VMOVUPS Y3, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels159
 	VMOVUPS Y1, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels159
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS Y3, (R13)
 
 pixels159:
 	ADDQ $+32, DI
@@ -11233,42 +9985,36 @@ skip148:
 	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
 	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+124(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R8)(BX*1), X5
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z0
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z2
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z1
+	VMOVUPS      (R13), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), X4
+	VMOVUPS      (R13)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
 	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z7, Z5, Z3
-	VMOVUPS      (R13)(DX*1), X5
-	VMOVUPS      (R13)(DX*2), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+136(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+128(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+124(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+120(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R13)(BX*1), X5
-	VADDPS       Z5, Z3, Z3
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R13)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip161
@@ -11276,12 +10022,11 @@ skip148:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip162
-	VMOVUPS      (R9), X5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
+	VMOVUPS      (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
 
 skip162:
 	MOVQ    stages+40(FP), R13
@@ -11290,25 +10035,20 @@ skip162:
 	JEQ     skip163
 	CMPQ    R11, $+0
 	JLE     pixels164
-	VMOVUPS (R10), X5
-	VADDPS  Z5, Z0, Z0
+	VMOVUPS (R10), X4
+	VADDPS  Z4, Z0, Z0
 	CMPQ    R11, $+1
 	JLE     pixels164
-	VMOVUPS (R10)(AX*1), X5
-	VADDPS  Z5, Z2, Z2
+	VMOVUPS (R10)(AX*1), X4
+	VADDPS  Z4, Z2, Z2
 	CMPQ    R11, $+2
 	JLE     pixels164
-	VMOVUPS (R10)(AX*2), X5
-	VADDPS  Z5, Z4, Z4
+	VMOVUPS (R10)(AX*2), X4
+	VADDPS  Z4, Z3, Z3
 	CMPQ    R11, $+3
 	JLE     pixels164
-	VMOVUPS (R10)(CX*1), X5
-	VADDPS  Z5, Z1, Z1
-	CMPQ    R11, $+4
-	JLE     pixels164
-	LEAQ    (R10)(AX*4), R13
-	VMOVUPS (R13), X5
-	VADDPS  Z5, Z3, Z3
+	VMOVUPS (R10)(CX*1), X4
+	VADDPS  Z4, Z1, Z1
 
 pixels164:
 skip163:
@@ -11321,12 +10061,11 @@ skip163:
 	CMPQ         R13, $+0
 	JEQ          skip166
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z5
-	VMAXPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMAXPS       Z3, Z5, Z3
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip166:
 	MOVQ         stages+40(FP), R13
@@ -11334,12 +10073,11 @@ skip166:
 	CMPQ         R13, $+0
 	JEQ          skip167
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z5
-	VMINPS       Z0, Z5, Z0
-	VMINPS       Z2, Z5, Z2
-	VMINPS       Z4, Z5, Z4
-	VMINPS       Z1, Z5, Z1
-	VMINPS       Z3, Z5, Z3
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
 skip167:
 	MOVQ         stages+40(FP), R13
@@ -11347,51 +10085,44 @@ skip167:
 	CMPQ         R13, $+0
 	JEQ          skip168
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
 
 skip168:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip169
-	VBROADCASTSS constants<>+100(SB), Z5
-	VBROADCASTSS constants<>+36(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
 
 skip169:
 	MOVQ         stages+40(FP), R13
@@ -11399,19 +10130,17 @@ skip169:
 	CMPQ         R13, $+0
 	JEQ          skip170
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z5
+	VBROADCASTSS 12(R13), Z4
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
 
 skip170:
 skip165:
@@ -11424,14 +10153,10 @@ skip161:
 	VMOVUPS X2, (DI)(AX*1)
 	CMPQ    R11, $+2
 	JLE     pixels171
-	VMOVUPS X4, (DI)(AX*2)
+	VMOVUPS X3, (DI)(AX*2)
 	CMPQ    R11, $+3
 	JLE     pixels171
 	VMOVUPS X1, (DI)(CX*1)
-	CMPQ    R11, $+4
-	JLE     pixels171
-	LEAQ    (DI)(AX*4), R13
-	VMOVUPS X3, (R13)
 
 pixels171:
 	ADDQ $+16, DI
@@ -11456,42 +10181,36 @@ skip160:
 	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
 	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+124(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVSD       (R8)(BX*1), X5
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVSD       (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z0
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z2
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z1
+	VMOVSD       (R13), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVSD       (R13)(DX*1), X4
+	VMOVSD       (R13)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
 	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z7, Z5, Z3
-	VMOVSD       (R13)(DX*1), X5
-	VMOVSD       (R13)(DX*2), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+136(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+128(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+124(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+120(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVSD       (R13)(BX*1), X5
-	VADDPS       Z5, Z3, Z3
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVSD       (R13)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
 	MOVQ         stages+40(FP), R13
 	CMPQ         R13, $+0
 	JEQ          skip173
@@ -11499,12 +10218,11 @@ skip160:
 	ANDQ         $+1, R13
 	CMPQ         R13, $+0
 	JEQ          skip174
-	VMOVSD       (R9), X5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
+	VMOVSD       (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
 
 skip174:
 	MOVQ   stages+40(FP), R13
@@ -11513,25 +10231,20 @@ skip174:
 	JEQ    skip175
 	CMPQ   R11, $+0
 	JLE    pixels176
-	VMOVSD (R10), X5
-	VADDPS Z5, Z0, Z0
+	VMOVSD (R10), X4
+	VADDPS Z4, Z0, Z0
 	CMPQ   R11, $+1
 	JLE    pixels176
-	VMOVSD (R10)(AX*1), X5
-	VADDPS Z5, Z2, Z2
+	VMOVSD (R10)(AX*1), X4
+	VADDPS Z4, Z2, Z2
 	CMPQ   R11, $+2
 	JLE    pixels176
-	VMOVSD (R10)(AX*2), X5
-	VADDPS Z5, Z4, Z4
+	VMOVSD (R10)(AX*2), X4
+	VADDPS Z4, Z3, Z3
 	CMPQ   R11, $+3
 	JLE    pixels176
-	VMOVSD (R10)(CX*1), X5
-	VADDPS Z5, Z1, Z1
-	CMPQ   R11, $+4
-	JLE    pixels176
-	LEAQ   (R10)(AX*4), R13
-	VMOVSD (R13), X5
-	VADDPS Z5, Z3, Z3
+	VMOVSD (R10)(CX*1), X4
+	VADDPS Z4, Z1, Z1
 
 pixels176:
 skip175:
@@ -11544,12 +10257,11 @@ skip175:
 	CMPQ         R13, $+0
 	JEQ          skip178
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z5
-	VMAXPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMAXPS       Z3, Z5, Z3
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip178:
 	MOVQ         stages+40(FP), R13
@@ -11557,12 +10269,11 @@ skip178:
 	CMPQ         R13, $+0
 	JEQ          skip179
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z5
-	VMINPS       Z0, Z5, Z0
-	VMINPS       Z2, Z5, Z2
-	VMINPS       Z4, Z5, Z4
-	VMINPS       Z1, Z5, Z1
-	VMINPS       Z3, Z5, Z3
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
 skip179:
 	MOVQ         stages+40(FP), R13
@@ -11570,51 +10281,44 @@ skip179:
 	CMPQ         R13, $+0
 	JEQ          skip180
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
 
 skip180:
 	MOVQ         stages+40(FP), R13
 	ANDQ         $+64, R13
 	CMPQ         R13, $+0
 	JEQ          skip181
-	VBROADCASTSS constants<>+100(SB), Z5
-	VBROADCASTSS constants<>+36(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
 
 skip181:
 	MOVQ         stages+40(FP), R13
@@ -11622,19 +10326,17 @@ skip181:
 	CMPQ         R13, $+0
 	JEQ          skip182
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z5
+	VBROADCASTSS 12(R13), Z4
 	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
 
 skip182:
 skip177:
@@ -11647,14 +10349,10 @@ skip173:
 	VMOVSD X2, (DI)(AX*1)
 	CMPQ   R11, $+2
 	JLE    pixels183
-	VMOVSD X4, (DI)(AX*2)
+	VMOVSD X3, (DI)(AX*2)
 	CMPQ   R11, $+3
 	JLE    pixels183
 	VMOVSD X1, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels183
-	LEAQ   (DI)(AX*4), R13
-	VMOVSD X3, (R13)
 
 pixels183:
 	ADDQ $+8, DI
@@ -11678,42 +10376,36 @@ skip172:
 	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
 	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+124(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVSS       (R8)(BX*1), X5
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVSS       (R8)(BX*1), X4
 	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z0
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z2
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS constants<>+132(SB), Z6
-	VFNMADD231PS Z5, Z6, Z1
+	VMOVSS       (R12), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVSS       (R12)(DX*1), X4
+	VMOVSS       (R12)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
 	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z7, Z5, Z3
-	VMOVSS       (R12)(DX*1), X5
-	VMOVSS       (R12)(DX*2), X6
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+136(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+128(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+124(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+120(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVSS       (R12)(BX*1), X5
-	VADDPS       Z5, Z3, Z3
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVSS       (R12)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
 	MOVQ         stages+40(FP), R12
 	CMPQ         R12, $+0
 	JEQ          skip185
@@ -11721,12 +10413,11 @@ skip172:
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          skip186
-	VMOVSS       (R9), X5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
+	VMOVSS       (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
 
 skip186:
 	MOVQ   stages+40(FP), R12
@@ -11735,25 +10426,20 @@ skip186:
 	JEQ    skip187
 	CMPQ   R11, $+0
 	JLE    pixels188
-	VMOVSS (R10), X5
-	VADDPS Z5, Z0, Z0
+	VMOVSS (R10), X4
+	VADDPS Z4, Z0, Z0
 	CMPQ   R11, $+1
 	JLE    pixels188
-	VMOVSS (R10)(AX*1), X5
-	VADDPS Z5, Z2, Z2
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Z4, Z2, Z2
 	CMPQ   R11, $+2
 	JLE    pixels188
-	VMOVSS (R10)(AX*2), X5
-	VADDPS Z5, Z4, Z4
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Z4, Z3, Z3
 	CMPQ   R11, $+3
 	JLE    pixels188
-	VMOVSS (R10)(CX*1), X5
-	VADDPS Z5, Z1, Z1
-	CMPQ   R11, $+4
-	JLE    pixels188
-	LEAQ   (R10)(AX*4), R12
-	VMOVSS (R12), X5
-	VADDPS Z5, Z3, Z3
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Z4, Z1, Z1
 
 pixels188:
 skip187:
@@ -11766,12 +10452,11 @@ skip187:
 	CMPQ         R12, $+0
 	JEQ          skip190
 	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Z5
-	VMAXPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMAXPS       Z3, Z5, Z3
+	VBROADCASTSS (R12), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip190:
 	MOVQ         stages+40(FP), R12
@@ -11779,1060 +10464,17 @@ skip190:
 	CMPQ         R12, $+0
 	JEQ          skip191
 	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 4(R12), Z5
-	VMINPS       Z0, Z5, Z0
-	VMINPS       Z2, Z5, Z2
-	VMINPS       Z4, Z5, Z4
-	VMINPS       Z1, Z5, Z1
-	VMINPS       Z3, Z5, Z3
-
-skip191:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+32, R12
-	CMPQ         R12, $+0
-	JEQ          skip192
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 8(R12), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-
-skip192:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+64, R12
-	CMPQ         R12, $+0
-	JEQ          skip193
-	VBROADCASTSS constants<>+100(SB), Z5
-	VBROADCASTSS constants<>+36(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
-
-skip193:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+128, R12
-	CMPQ         R12, $+0
-	JEQ          skip194
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 12(R12), Z5
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS 16(R12), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
-
-skip194:
-skip189:
-skip185:
-	CMPQ   R11, $+0
-	JLE    pixels195
-	VMOVSS X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels195
-	VMOVSS X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels195
-	VMOVSS X4, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels195
-	VMOVSS X1, (DI)(CX*1)
-	CMPQ   R11, $+4
-	JLE    pixels195
-	LEAQ   (DI)(AX*4), R12
-	VMOVSS X3, (R12)
-
-pixels195:
-	ADDQ $+4, DI
-	ADDQ $+4, R8
-	ADDQ $+4, R9
-	ADDQ $+4, R10
-
-skip184:
-skip147:
-	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, y+0(FP)
-	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, residual+24(FP)
-	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
-	LEAQ (DI)(R8*4), DI
-	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
-	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop133
-
-skip132:
-skip131:
-	MOVQ points+48(FP), AX
-	SHLQ $0x03, AX
-	MOVQ taps+56(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+69
-	JNE  skip196
-	MOVQ yPoint+96(FP), AX
-	SHLQ $0x02, AX
-	LEAQ (AX)(AX*2), CX
-	MOVQ srcPoint+112(FP), DX
-	SHLQ $0x02, DX
-	LEAQ (DX)(DX*2), BX
-	MOVQ tiles+72(FP), SI
-	CMPQ SI, $+1
-	JLT  skip197
-
-loop198:
-	MOVQ y+0(FP), DI
-	MOVQ src+8(FP), R8
-	MOVQ bias+16(FP), R9
-	MOVQ residual+24(FP), R10
-	MOVQ size+80(FP), R11
-	MOVQ width+64(FP), R12
-	CMPQ R12, $+16
-	JLT  skip199
-
-loop200:
-	VMOVUPS      (R8), Z0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R8)(DX*1), Z1
-	VMOVUPS      (R8)(DX*2), Z2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R8)(BX*1), Z4
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Z5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z0
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z2
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z1
-	VMOVUPS      (R13)(DX*1), Z4
-	VMOVUPS      (R13)(DX*2), Z5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+128(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+124(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R13)(BX*1), Z4
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip201
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip202
-	VMOVUPS      (R9), Z4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip202:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip203
-	CMPQ    R11, $+0
-	JLE     pixels204
-	VMOVUPS (R10), Z4
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R11, $+1
-	JLE     pixels204
-	VMOVUPS (R10)(AX*1), Z4
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R11, $+2
-	JLE     pixels204
-	VMOVUPS (R10)(AX*2), Z4
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R11, $+3
-	JLE     pixels204
-	VMOVUPS (R10)(CX*1), Z4
-	VADDPS  Z4, Z1, Z1
-
-pixels204:
-skip203:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip205
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip206
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMAXPS       Z1, Z4, Z1
-
-skip206:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip207
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VMINPS       Z1, Z4, Z1
-
-skip207:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip208
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip208:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip209
-	VBROADCASTSS constants<>+100(SB), Z4
-	VBROADCASTSS constants<>+36(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip209:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip210
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip210:
-skip205:
-skip201:
-	CMPQ    R11, $+0
-	JLE     pixels211
-	VMOVUPS Z0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels211
-	VMOVUPS Z2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels211
-	VMOVUPS Z3, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels211
-	VMOVUPS Z1, (DI)(CX*1)
-
-pixels211:
-	ADDQ $+64, DI
-	ADDQ $+64, R8
-	ADDQ $+64, R9
-	ADDQ $+64, R10
-	SUBQ $+16, R12
-	CMPQ R12, $+16
-	JGE  loop200
-
-skip199:
-	CMPQ         R12, $+0
-	JEQ          skip212
-	MOVQ         R12, R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip213
-	VMOVUPS      (R8), Y0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R8)(DX*1), Y1
-	VMOVUPS      (R8)(DX*2), Y2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R8)(BX*1), Y4
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), Y5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z0
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z2
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z1
-	VMOVUPS      (R13)(DX*1), Y4
-	VMOVUPS      (R13)(DX*2), Y5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+128(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+124(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R13)(BX*1), Y4
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip214
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip215
-	VMOVUPS      (R9), Y4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip215:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip216
-	CMPQ    R11, $+0
-	JLE     pixels217
-	VMOVUPS (R10), Y4
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R11, $+1
-	JLE     pixels217
-	VMOVUPS (R10)(AX*1), Y4
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R11, $+2
-	JLE     pixels217
-	VMOVUPS (R10)(AX*2), Y4
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R11, $+3
-	JLE     pixels217
-	VMOVUPS (R10)(CX*1), Y4
-	VADDPS  Z4, Z1, Z1
-
-pixels217:
-skip216:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip218
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip219
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMAXPS       Z1, Z4, Z1
-
-skip219:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip220
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VMINPS       Z1, Z4, Z1
-
-skip220:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip221
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip221:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip222
-	VBROADCASTSS constants<>+100(SB), Z4
-	VBROADCASTSS constants<>+36(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip222:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip223
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip223:
-skip218:
-skip214:
-	CMPQ    R11, $+0
-	JLE     pixels224
-	VMOVUPS Y0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels224
-	VMOVUPS Y2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels224
-	VMOVUPS Y3, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels224
-	VMOVUPS Y1, (DI)(CX*1)
-
-pixels224:
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	ADDQ $+32, R9
-	ADDQ $+32, R10
-
-skip213:
-	MOVQ         R12, R13
-	ANDQ         $+4, R13
-	CMPQ         R13, $+0
-	JEQ          skip225
-	VMOVUPS      (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R8)(DX*1), X1
-	VMOVUPS      (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R13
-	VMOVUPS      (R13), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z0
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z2
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z1
-	VMOVUPS      (R13)(DX*1), X4
-	VMOVUPS      (R13)(DX*2), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+128(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+124(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R13)(BX*1), X4
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip226
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip227
-	VMOVUPS      (R9), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip227:
-	MOVQ    stages+40(FP), R13
-	ANDQ    $+4, R13
-	CMPQ    R13, $+0
-	JEQ     skip228
-	CMPQ    R11, $+0
-	JLE     pixels229
-	VMOVUPS (R10), X4
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R11, $+1
-	JLE     pixels229
-	VMOVUPS (R10)(AX*1), X4
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R11, $+2
-	JLE     pixels229
-	VMOVUPS (R10)(AX*2), X4
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R11, $+3
-	JLE     pixels229
-	VMOVUPS (R10)(CX*1), X4
-	VADDPS  Z4, Z1, Z1
-
-pixels229:
-skip228:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip230
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip231
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMAXPS       Z1, Z4, Z1
-
-skip231:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip232
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VMINPS       Z1, Z4, Z1
-
-skip232:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip233
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip233:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip234
-	VBROADCASTSS constants<>+100(SB), Z4
-	VBROADCASTSS constants<>+36(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip234:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip235
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip235:
-skip230:
-skip226:
-	CMPQ    R11, $+0
-	JLE     pixels236
-	VMOVUPS X0, (DI)
-	CMPQ    R11, $+1
-	JLE     pixels236
-	VMOVUPS X2, (DI)(AX*1)
-	CMPQ    R11, $+2
-	JLE     pixels236
-	VMOVUPS X3, (DI)(AX*2)
-	CMPQ    R11, $+3
-	JLE     pixels236
-	VMOVUPS X1, (DI)(CX*1)
-
-pixels236:
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-	ADDQ $+16, R9
-	ADDQ $+16, R10
-
-skip225:
-	MOVQ         R12, R13
-	ANDQ         $+2, R13
-	CMPQ         R13, $+0
-	JEQ          skip237
-	VMOVSD       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R8)(DX*1), X1
-	VMOVSD       (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVSD       (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R13
-	VMOVSD       (R13), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z0
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z2
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z1
-	VMOVSD       (R13)(DX*1), X4
-	VMOVSD       (R13)(DX*2), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+128(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+124(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSD       (R13)(BX*1), X4
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R13
-	CMPQ         R13, $+0
-	JEQ          skip238
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+1, R13
-	CMPQ         R13, $+0
-	JEQ          skip239
-	VMOVSD       (R9), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip239:
-	MOVQ   stages+40(FP), R13
-	ANDQ   $+4, R13
-	CMPQ   R13, $+0
-	JEQ    skip240
-	CMPQ   R11, $+0
-	JLE    pixels241
-	VMOVSD (R10), X4
-	VADDPS Z4, Z0, Z0
-	CMPQ   R11, $+1
-	JLE    pixels241
-	VMOVSD (R10)(AX*1), X4
-	VADDPS Z4, Z2, Z2
-	CMPQ   R11, $+2
-	JLE    pixels241
-	VMOVSD (R10)(AX*2), X4
-	VADDPS Z4, Z3, Z3
-	CMPQ   R11, $+3
-	JLE    pixels241
-	VMOVSD (R10)(CX*1), X4
-	VADDPS Z4, Z1, Z1
-
-pixels241:
-skip240:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+248, R13
-	CMPQ         R13, $+0
-	JEQ          skip242
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+8, R13
-	CMPQ         R13, $+0
-	JEQ          skip243
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS (R13), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMAXPS       Z1, Z4, Z1
-
-skip243:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+16, R13
-	CMPQ         R13, $+0
-	JEQ          skip244
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 4(R13), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VMINPS       Z1, Z4, Z1
-
-skip244:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+32, R13
-	CMPQ         R13, $+0
-	JEQ          skip245
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 8(R13), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip245:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+64, R13
-	CMPQ         R13, $+0
-	JEQ          skip246
-	VBROADCASTSS constants<>+100(SB), Z4
-	VBROADCASTSS constants<>+36(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip246:
-	MOVQ         stages+40(FP), R13
-	ANDQ         $+128, R13
-	CMPQ         R13, $+0
-	JEQ          skip247
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 12(R13), Z4
-	MOVQ         terms+32(FP), R13
-	VBROADCASTSS 16(R13), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip247:
-skip242:
-skip238:
-	CMPQ   R11, $+0
-	JLE    pixels248
-	VMOVSD X0, (DI)
-	CMPQ   R11, $+1
-	JLE    pixels248
-	VMOVSD X2, (DI)(AX*1)
-	CMPQ   R11, $+2
-	JLE    pixels248
-	VMOVSD X3, (DI)(AX*2)
-	CMPQ   R11, $+3
-	JLE    pixels248
-	VMOVSD X1, (DI)(CX*1)
-
-pixels248:
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-	ADDQ $+8, R9
-	ADDQ $+8, R10
-
-skip237:
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip249
-	VMOVSS       (R8), X0
-	VBROADCASTSS constants<>+104(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R8)(DX*1), X1
-	VMOVSS       (R8)(DX*2), X2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+108(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+112(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+116(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVSS       (R8)(BX*1), X4
-	LEAQ         (R8)(DX*4), R12
-	VMOVSS       (R12), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z0
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z2
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS constants<>+132(SB), Z5
-	VFNMADD231PS Z4, Z5, Z1
-	VMOVSS       (R12)(DX*1), X4
-	VMOVSS       (R12)(DX*2), X5
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+128(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+124(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSS       (R12)(BX*1), X4
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R12
-	CMPQ         R12, $+0
-	JEQ          skip250
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          skip251
-	VMOVSS       (R9), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip251:
-	MOVQ   stages+40(FP), R12
-	ANDQ   $+4, R12
-	CMPQ   R12, $+0
-	JEQ    skip252
-	CMPQ   R11, $+0
-	JLE    pixels253
-	VMOVSS (R10), X4
-	VADDPS Z4, Z0, Z0
-	CMPQ   R11, $+1
-	JLE    pixels253
-	VMOVSS (R10)(AX*1), X4
-	VADDPS Z4, Z2, Z2
-	CMPQ   R11, $+2
-	JLE    pixels253
-	VMOVSS (R10)(AX*2), X4
-	VADDPS Z4, Z3, Z3
-	CMPQ   R11, $+3
-	JLE    pixels253
-	VMOVSS (R10)(CX*1), X4
-	VADDPS Z4, Z1, Z1
-
-pixels253:
-skip252:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+248, R12
-	CMPQ         R12, $+0
-	JEQ          skip254
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+8, R12
-	CMPQ         R12, $+0
-	JEQ          skip255
-	MOVQ         terms+32(FP), R12
-	VBROADCASTSS (R12), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMAXPS       Z1, Z4, Z1
-
-skip255:
-	MOVQ         stages+40(FP), R12
-	ANDQ         $+16, R12
-	CMPQ         R12, $+0
-	JEQ          skip256
-	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 4(R12), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 	VMINPS       Z1, Z4, Z1
 
-skip256:
+skip191:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+32, R12
 	CMPQ         R12, $+0
-	JEQ          skip257
+	JEQ          skip192
 	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 8(R12), Z4
 	VMULPS       Z4, Z0, Z5
@@ -12844,11 +10486,11 @@ skip256:
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
 
-skip257:
+skip192:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+64, R12
 	CMPQ         R12, $+0
-	JEQ          skip258
+	JEQ          skip193
 	VBROADCASTSS constants<>+100(SB), Z4
 	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
@@ -12873,11 +10515,11 @@ skip257:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip258:
+skip193:
 	MOVQ         stages+40(FP), R12
 	ANDQ         $+128, R12
 	CMPQ         R12, $+0
-	JEQ          skip259
+	JEQ          skip194
 	MOVQ         terms+32(FP), R12
 	VBROADCASTSS 12(R12), Z4
 	MOVQ         terms+32(FP), R12
@@ -12891,51 +10533,51 @@ skip258:
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
 
-skip259:
-skip254:
-skip250:
+skip194:
+skip189:
+skip185:
 	CMPQ   R11, $+0
-	JLE    pixels260
+	JLE    pixels195
 	VMOVSS X0, (DI)
 	CMPQ   R11, $+1
-	JLE    pixels260
+	JLE    pixels195
 	VMOVSS X2, (DI)(AX*1)
 	CMPQ   R11, $+2
-	JLE    pixels260
+	JLE    pixels195
 	VMOVSS X3, (DI)(AX*2)
 	CMPQ   R11, $+3
-	JLE    pixels260
+	JLE    pixels195
 	VMOVSS X1, (DI)(CX*1)
 
-pixels260:
+pixels195:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
 	ADDQ $+4, R9
 	ADDQ $+4, R10
 
-skip249:
-skip212:
+skip184:
+skip147:
 	MOVQ y+0(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, y+0(FP)
 	MOVQ residual+24(FP), DI
-	MOVQ yTile+104(FP), R8
+	MOVQ yTile+96(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, residual+24(FP)
 	MOVQ src+8(FP), DI
-	MOVQ srcTile+120(FP), R8
+	MOVQ srcTile+112(FP), R8
 	LEAQ (DI)(R8*4), DI
 	MOVQ DI, src+8(FP)
-	MOVQ advance+88(FP), DI
+	MOVQ advance+80(FP), DI
 	SUBQ DI, R11
-	MOVQ R11, size+80(FP)
+	MOVQ R11, size+72(FP)
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop198
+	JGE  loop133
 
-skip197:
-skip196:
+skip132:
+skip131:
 	VZEROUPPER
 	RET
 
@@ -12955,8 +10597,8 @@ DATA constants<>+96(SB)/8, $0x3e2aaaab3ece8561
 DATA constants<>+104(SB)/8, $0x3f360b61bf800000
 DATA constants<>+112(SB)/8, $0x3e360b613eb60b61
 DATA constants<>+120(SB)/8, $0x3d360b613db60b61
-DATA constants<>+128(SB)/8, $0x3e638e393cb60b61
-DATA constants<>+136(SB)/8, $0x000000003c360b61
+DATA constants<>+128(SB)/8, $0x3c360b613e638e39
+DATA constants<>+136(SB)/8, $0x000000003cb60b61
 DATA constants<>+144(SB)/8, $0x0000000000000000
 DATA constants<>+152(SB)/8, $0x0000000000000000
 DATA constants<>+160(SB)/8, $0x0000000000000000

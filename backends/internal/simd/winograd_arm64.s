@@ -1964,50 +1964,40 @@ skip9:
 
 skip8:
 	FSTPQ (F1, F0), 0(R3)
-	FMOVQ 176(R0), F6
+	FMOVQ 64(R0), F6
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc8 // fmla v8.4s, v6.4s, v4.4s
-	FMOVQ 144(R0), F6
+	FMOVQ 48(R0), F6
 	VMOV V7.B16, V9.B16
 	VMOV V8.B16, V10.B16
 	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
 	WORD $0x4e22ccca // fmla v10.4s, v6.4s, v2.4s
 	ADD R5<<0, R3, R9
 	FSTPQ (F9, F10), 0(R9)
-	FMOVQ 144(R0), F6
+	FMOVQ 48(R0), F6
 	WORD $0x4ea3ccc7 // fmls v7.4s, v6.4s, v3.4s
 	WORD $0x4ea2ccc8 // fmls v8.4s, v6.4s, v2.4s
 	ADD R5<<1, R3, R9
 	FSTPQ (F7, F8), 0(R9)
-	WORD $0x4e25d426 // fadd v6.4s, v1.4s, v5.4s
-	WORD $0x4e24d407 // fadd v7.4s, v0.4s, v4.4s
-	WORD $0x4e23d4c8 // fadd v8.4s, v6.4s, v3.4s
-	WORD $0x4e22d4e9 // fadd v9.4s, v7.4s, v2.4s
-	ADD R6<<0, R3, R9
-	FSTPQ (F8, F9), 0(R9)
-	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
-	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
-	ADD R5<<2, R3, R9
-	ADD $0, R9, R9
-	FSTPQ (F6, F7), 0(R9)
-	FMOVQ 112(R0), F6
+	FMOVQ 32(R0), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	FMOVQ 208(R0), F6
+	FMOVQ 80(R0), F6
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	ADD R5<<0, R9, R10
-	FSTPQ (F7, F8), 0(R10)
-	FMOVQ 208(R0), F6
+	ADD R6<<0, R3, R9
+	FSTPQ (F7, F8), 0(R9)
+	FMOVQ 80(R0), F6
 	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
 	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	ADD R5<<1, R9, R10
-	FSTPQ (F1, F0), 0(R10)
-	ADD R6<<0, R9, R9
+	ADD R5<<2, R3, R9
+	ADD $0, R9, R9
+	FSTPQ (F1, F0), 0(R9)
+	ADD R5<<0, R9, R9
 	FSTPQ (F5, F4), 0(R9)
 	ADD $32, R3, R3
 	ADD $32, R4, R4
@@ -3118,24 +3108,21 @@ skip17:
 skip16:
 	RET
 
-// func WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
-TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-128
+// func WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
+TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	MOVD points+48(FP), R1
-	LSL $3, R1, R1
-	MOVD taps+56(FP), R2
-	ADD R2, R1, R1
-	CMP $51, R1
+	MOVD taps+48(FP), R1
+	CMP $3, R1
 	BNE skip1
-	MOVD yPoint+96(FP), R1
+	MOVD yPoint+88(FP), R1
 	LSL $2, R1, R1
 	ADD R1<<1, R1, R2
 	ADD $0, R2, R2
-	MOVD srcPoint+112(FP), R3
+	MOVD srcPoint+104(FP), R3
 	LSL $2, R3, R3
 	ADD R3<<1, R3, R4
 	ADD $0, R4, R4
-	MOVD tiles+72(FP), R5
+	MOVD tiles+64(FP), R5
 	CMP $1, R5
 	BLT skip2
 
@@ -3144,8 +3131,8 @@ loop3:
 	MOVD src+8(FP), R7
 	MOVD bias+16(FP), R8
 	MOVD residual+24(FP), R9
-	MOVD size+80(FP), R10
-	MOVD width+64(FP), R11
+	MOVD size+72(FP), R10
+	MOVD width+56(FP), R11
 	CMP $8, R11
 	BLT skip4
 
@@ -4145,23 +4132,23 @@ skip42:
 
 skip17:
 	MOVD y+0(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, y+0(FP)
 	MOVD residual+24(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, residual+24(FP)
 	MOVD src+8(FP), R6
-	MOVD srcTile+120(FP), R7
+	MOVD srcTile+112(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, src+8(FP)
-	MOVD advance+88(FP), R6
+	MOVD advance+80(FP), R6
 	SUB R6, R10, R6
-	MOVD R6, size+80(FP)
+	MOVD R6, size+72(FP)
 	SUB $1, R5, R5
 	CMP $1, R5
 	BGE loop3
@@ -4169,21 +4156,18 @@ skip17:
 skip2:
 
 skip1:
-	MOVD points+48(FP), R1
-	LSL $3, R1, R1
-	MOVD taps+56(FP), R2
-	ADD R2, R1, R1
-	CMP $67, R1
+	MOVD taps+48(FP), R1
+	CMP $4, R1
 	BNE skip54
-	MOVD yPoint+96(FP), R1
+	MOVD yPoint+88(FP), R1
 	LSL $2, R1, R1
 	ADD R1<<1, R1, R2
 	ADD $0, R2, R2
-	MOVD srcPoint+112(FP), R3
+	MOVD srcPoint+104(FP), R3
 	LSL $2, R3, R3
 	ADD R3<<1, R3, R4
 	ADD $0, R4, R4
-	MOVD tiles+72(FP), R5
+	MOVD tiles+64(FP), R5
 	CMP $1, R5
 	BLT skip55
 
@@ -4192,1438 +4176,12 @@ loop56:
 	MOVD src+8(FP), R7
 	MOVD bias+16(FP), R8
 	MOVD residual+24(FP), R9
-	MOVD size+80(FP), R10
-	MOVD width+64(FP), R11
+	MOVD size+72(FP), R10
+	MOVD width+56(FP), R11
 	CMP $8, R11
 	BLT skip57
 
 loop58:
-	FLDPQ 0(R7), (F0, F1)
-	FMOVQ 416(R0), F2
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R3<<0, R7, R12
-	FLDPQ 0(R12), (F2, F3)
-	ADD R3<<1, R7, R12
-	FLDPQ 0(R12), (F4, F5)
-	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
-	WORD $0x4e25d467 // fadd v7.4s, v3.4s, v5.4s
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	FMOVQ 432(R0), F4
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	FMOVQ 448(R0), F4
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 464(R0), F8
-	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
-	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 480(R0), F10
-	WORD $0x6e2adc4b // fmul v11.4s, v2.4s, v10.4s
-	WORD $0x6e2adc6a // fmul v10.4s, v3.4s, v10.4s
-	FMOVQ 496(R0), F12
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVQ 512(R0), F12
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	ADD R4<<0, R7, R12
-	FLDPQ 0(R12), (F12, F13)
-	ADD R3<<2, R7, R12
-	ADD $0, R12, R12
-	FLDPQ 0(R12), (F14, F15)
-	WORD $0x4e2ed590 // fadd v16.4s, v12.4s, v14.4s
-	WORD $0x4e2fd5b1 // fadd v17.4s, v13.4s, v15.4s
-	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
-	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eb0cdc0 // fmls v0.4s, v14.4s, v16.4s
-	WORD $0x4eb1cdc1 // fmls v1.4s, v14.4s, v17.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eaccdc5 // fmls v5.4s, v14.4s, v12.4s
-	WORD $0x4eadcdc4 // fmls v4.4s, v14.4s, v13.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eb0cdc9 // fmls v9.4s, v14.4s, v16.4s
-	WORD $0x4eb1cdc8 // fmls v8.4s, v14.4s, v17.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eaccdcb // fmls v11.4s, v14.4s, v12.4s
-	WORD $0x4eadcdca // fmls v10.4s, v14.4s, v13.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
-	WORD $0x4eb1cdc7 // fmls v7.4s, v14.4s, v17.4s
-	FMOVQ 528(R0), F14
-	WORD $0x4eaccdc2 // fmls v2.4s, v14.4s, v12.4s
-	WORD $0x4eadcdc3 // fmls v3.4s, v14.4s, v13.4s
-	ADD R3<<0, R12, R13
-	FLDPQ 0(R13), (F12, F13)
-	ADD R3<<1, R12, R13
-	FLDPQ 0(R13), (F14, F15)
-	WORD $0x4e2ed590 // fadd v16.4s, v12.4s, v14.4s
-	WORD $0x4e2fd5b1 // fadd v17.4s, v13.4s, v15.4s
-	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
-	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
-	FMOVQ 544(R0), F14
-	WORD $0x4e30cdc0 // fmla v0.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc1 // fmla v1.4s, v14.4s, v17.4s
-	FMOVQ 512(R0), F14
-	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
-	FMOVQ 496(R0), F14
-	WORD $0x4e30cdc9 // fmla v9.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc8 // fmla v8.4s, v14.4s, v17.4s
-	FMOVQ 480(R0), F14
-	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdca // fmla v10.4s, v14.4s, v13.4s
-	FMOVQ 464(R0), F14
-	WORD $0x4e30cdc6 // fmla v6.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc7 // fmla v7.4s, v14.4s, v17.4s
-	FMOVQ 448(R0), F14
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R4<<0, R12, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	MOVD stages+40(FP), R12
-	CMP $0, R12
-	BEQ skip59
-	MOVD stages+40(FP), R12
-	AND $1, R12, R12
-	CMP $0, R12
-	BEQ skip60
-	FLDPQ 0(R8), (F12, F13)
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-
-skip60:
-	MOVD stages+40(FP), R12
-	AND $4, R12, R12
-	CMP $0, R12
-	BEQ skip61
-	CMP $0, R10
-	BLE pixels62
-	FLDPQ 0(R9), (F12, F13)
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	CMP $1, R10
-	BLE pixels62
-	ADD R1<<0, R9, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	CMP $2, R10
-	BLE pixels62
-	ADD R1<<1, R9, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
-	CMP $3, R10
-	BLE pixels62
-	ADD R2<<0, R9, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	CMP $4, R10
-	BLE pixels62
-	ADD R1<<2, R9, R12
-	ADD $0, R12, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	CMP $5, R10
-	BLE pixels62
-	ADD R1<<0, R12, R12
-	FLDPQ 0(R12), (F12, F13)
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-
-pixels62:
-
-skip61:
-	MOVD stages+40(FP), R12
-	AND $248, R12, R12
-	CMP $0, R12
-	BEQ skip63
-	MOVD stages+40(FP), R12
-	AND $8, R12, R12
-	CMP $0, R12
-	BEQ skip64
-	MOVD terms+32(FP), R12
-	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
-	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
-	WORD $0x6ea1e58e // fcmgt v14.4s, v12.4s, v1.4s
-	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
-	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
-	VMOV V13.B16, V0.B16
-	VMOV V14.B16, V1.B16
-	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
-	WORD $0x6ea4e58e // fcmgt v14.4s, v12.4s, v4.4s
-	WORD $0x6e651d8d // bsl v13.16b, v12.16b, v5.16b
-	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V4.B16
-	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
-	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
-	WORD $0x6e691d8d // bsl v13.16b, v12.16b, v9.16b
-	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
-	VMOV V13.B16, V9.B16
-	VMOV V14.B16, V8.B16
-	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6e6b1d8d // bsl v13.16b, v12.16b, v11.16b
-	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
-	VMOV V13.B16, V11.B16
-	VMOV V14.B16, V10.B16
-	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
-	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
-	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
-	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
-	VMOV V13.B16, V6.B16
-	VMOV V14.B16, V7.B16
-	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
-	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
-	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
-	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
-	VMOV V13.B16, V2.B16
-	VMOV V14.B16, V3.B16
-
-skip64:
-	MOVD stages+40(FP), R12
-	AND $16, R12, R12
-	CMP $0, R12
-	BEQ skip65
-	MOVD terms+32(FP), R12
-	ADD $4, R12, R12
-	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
-	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
-	WORD $0x6eace42e // fcmgt v14.4s, v1.4s, v12.4s
-	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
-	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
-	VMOV V13.B16, V0.B16
-	VMOV V14.B16, V1.B16
-	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
-	WORD $0x6eace48e // fcmgt v14.4s, v4.4s, v12.4s
-	WORD $0x6e651d8d // bsl v13.16b, v12.16b, v5.16b
-	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V4.B16
-	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
-	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
-	WORD $0x6e691d8d // bsl v13.16b, v12.16b, v9.16b
-	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
-	VMOV V13.B16, V9.B16
-	VMOV V14.B16, V8.B16
-	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
-	WORD $0x6eace54e // fcmgt v14.4s, v10.4s, v12.4s
-	WORD $0x6e6b1d8d // bsl v13.16b, v12.16b, v11.16b
-	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
-	VMOV V13.B16, V11.B16
-	VMOV V14.B16, V10.B16
-	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
-	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
-	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
-	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
-	VMOV V13.B16, V6.B16
-	VMOV V14.B16, V7.B16
-	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
-	WORD $0x6eace46e // fcmgt v14.4s, v3.4s, v12.4s
-	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
-	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
-	VMOV V13.B16, V2.B16
-	VMOV V14.B16, V3.B16
-
-skip65:
-	MOVD stages+40(FP), R12
-	AND $32, R12, R12
-	CMP $0, R12
-	BEQ skip66
-	MOVD terms+32(FP), R12
-	ADD $8, R12, R12
-	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
-	WORD $0x6e2cdc0d // fmul v13.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc2e // fmul v14.4s, v1.4s, v12.4s
-	WORD $0x6ea0e5af // fcmgt v15.4s, v13.4s, v0.4s
-	WORD $0x6ea1e5d0 // fcmgt v16.4s, v14.4s, v1.4s
-	WORD $0x6e601daf // bsl v15.16b, v13.16b, v0.16b
-	WORD $0x6e611dd0 // bsl v16.16b, v14.16b, v1.16b
-	VMOV V15.B16, V0.B16
-	VMOV V16.B16, V1.B16
-	WORD $0x6e2cdcad // fmul v13.4s, v5.4s, v12.4s
-	WORD $0x6e2cdc8e // fmul v14.4s, v4.4s, v12.4s
-	WORD $0x6ea5e5af // fcmgt v15.4s, v13.4s, v5.4s
-	WORD $0x6ea4e5d0 // fcmgt v16.4s, v14.4s, v4.4s
-	WORD $0x6e651daf // bsl v15.16b, v13.16b, v5.16b
-	WORD $0x6e641dd0 // bsl v16.16b, v14.16b, v4.16b
-	VMOV V15.B16, V5.B16
-	VMOV V16.B16, V4.B16
-	WORD $0x6e2cdd2d // fmul v13.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd0e // fmul v14.4s, v8.4s, v12.4s
-	WORD $0x6ea9e5af // fcmgt v15.4s, v13.4s, v9.4s
-	WORD $0x6ea8e5d0 // fcmgt v16.4s, v14.4s, v8.4s
-	WORD $0x6e691daf // bsl v15.16b, v13.16b, v9.16b
-	WORD $0x6e681dd0 // bsl v16.16b, v14.16b, v8.16b
-	VMOV V15.B16, V9.B16
-	VMOV V16.B16, V8.B16
-	WORD $0x6e2cdd6d // fmul v13.4s, v11.4s, v12.4s
-	WORD $0x6e2cdd4e // fmul v14.4s, v10.4s, v12.4s
-	WORD $0x6eabe5af // fcmgt v15.4s, v13.4s, v11.4s
-	WORD $0x6eaae5d0 // fcmgt v16.4s, v14.4s, v10.4s
-	WORD $0x6e6b1daf // bsl v15.16b, v13.16b, v11.16b
-	WORD $0x6e6a1dd0 // bsl v16.16b, v14.16b, v10.16b
-	VMOV V15.B16, V11.B16
-	VMOV V16.B16, V10.B16
-	WORD $0x6e2cdccd // fmul v13.4s, v6.4s, v12.4s
-	WORD $0x6e2cdcee // fmul v14.4s, v7.4s, v12.4s
-	WORD $0x6ea6e5af // fcmgt v15.4s, v13.4s, v6.4s
-	WORD $0x6ea7e5d0 // fcmgt v16.4s, v14.4s, v7.4s
-	WORD $0x6e661daf // bsl v15.16b, v13.16b, v6.16b
-	WORD $0x6e671dd0 // bsl v16.16b, v14.16b, v7.16b
-	VMOV V15.B16, V6.B16
-	VMOV V16.B16, V7.B16
-	WORD $0x6e2cdc4d // fmul v13.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc6c // fmul v12.4s, v3.4s, v12.4s
-	WORD $0x6ea2e5ae // fcmgt v14.4s, v13.4s, v2.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6e621dae // bsl v14.16b, v13.16b, v2.16b
-	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
-	VMOV V14.B16, V2.B16
-	VMOV V15.B16, V3.B16
-
-skip66:
-	MOVD stages+40(FP), R12
-	AND $64, R12, R12
-	CMP $0, R12
-	BEQ skip67
-	FMOVQ 400(R0), F12
-	FMOVQ 144(R0), F13
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6e2cdc0f // fmul v15.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc30 // fmul v16.4s, v1.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf610 // fmin v16.4s, v16.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ef610 // fmax v16.4s, v16.4s, v14.4s
-	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e2cdcaf // fmul v15.4s, v5.4s, v12.4s
-	WORD $0x6e2cdc90 // fmul v16.4s, v4.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf610 // fmin v16.4s, v16.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ef610 // fmax v16.4s, v16.4s, v14.4s
-	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e2cdd2f // fmul v15.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd10 // fmul v16.4s, v8.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf610 // fmin v16.4s, v16.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ef610 // fmax v16.4s, v16.4s, v14.4s
-	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e2cdd6f // fmul v15.4s, v11.4s, v12.4s
-	WORD $0x6e2cdd50 // fmul v16.4s, v10.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf610 // fmin v16.4s, v16.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ef610 // fmax v16.4s, v16.4s, v14.4s
-	WORD $0x6e2fdd6b // fmul v11.4s, v11.4s, v15.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e2cdccf // fmul v15.4s, v6.4s, v12.4s
-	WORD $0x6e2cdcf0 // fmul v16.4s, v7.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf610 // fmin v16.4s, v16.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ef610 // fmax v16.4s, v16.4s, v14.4s
-	WORD $0x6e2fdcc6 // fmul v6.4s, v6.4s, v15.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	WORD $0x6e2cdc4f // fmul v15.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc6c // fmul v12.4s, v3.4s, v12.4s
-	WORD $0x4eadf5ef // fmin v15.4s, v15.4s, v13.4s
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
-	WORD $0x4e2dd5ef // fadd v15.4s, v15.4s, v13.4s
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x4e2ef5ed // fmax v13.4s, v15.4s, v14.4s
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	WORD $0x6e2ddc42 // fmul v2.4s, v2.4s, v13.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-
-skip67:
-	MOVD stages+40(FP), R12
-	AND $128, R12, R12
-	CMP $0, R12
-	BEQ skip68
-	MOVD terms+32(FP), R12
-	ADD $12, R12, R12
-	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
-	MOVD terms+32(FP), R12
-	ADD $16, R12, R12
-	WORD $0x4d40c98d // ld1r {v13.4s}, [x12]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
-	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
-	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-
-skip68:
-
-skip63:
-
-skip59:
-	CMP $0, R10
-	BLE pixels69
-	FSTPQ (F0, F1), 0(R6)
-	CMP $1, R10
-	BLE pixels69
-	ADD R1<<0, R6, R12
-	FSTPQ (F5, F4), 0(R12)
-	CMP $2, R10
-	BLE pixels69
-	ADD R1<<1, R6, R12
-	FSTPQ (F9, F8), 0(R12)
-	CMP $3, R10
-	BLE pixels69
-	ADD R2<<0, R6, R12
-	FSTPQ (F11, F10), 0(R12)
-	CMP $4, R10
-	BLE pixels69
-	ADD R1<<2, R6, R12
-	ADD $0, R12, R12
-	FSTPQ (F6, F7), 0(R12)
-	CMP $5, R10
-	BLE pixels69
-	ADD R1<<0, R12, R12
-	FSTPQ (F2, F3), 0(R12)
-
-pixels69:
-	ADD $32, R6, R6
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	ADD $32, R9, R9
-	SUB $8, R11, R11
-	CMP $8, R11
-	BGE loop58
-
-skip57:
-	CMP $0, R11
-	BEQ skip70
-	AND $4, R11, R12
-	CMP $0, R12
-	BEQ skip71
-	FMOVQ 0(R7), F0
-	FMOVQ 416(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R3<<0, R7, R12
-	FMOVQ 0(R12), F1
-	ADD R3<<1, R7, R12
-	FMOVQ 0(R12), F2
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 432(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 448(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 464(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 480(R0), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 496(R0), F6
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 512(R0), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	ADD R4<<0, R7, R12
-	FMOVQ 0(R12), F6
-	ADD R3<<2, R7, R12
-	ADD $0, R12, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
-	ADD R3<<0, R12, R13
-	FMOVQ 0(R13), F6
-	ADD R3<<1, R12, R13
-	FMOVQ 0(R13), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 512(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 496(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 480(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 464(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 448(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R4<<0, R12, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R12
-	CMP $0, R12
-	BEQ skip72
-	MOVD stages+40(FP), R12
-	AND $1, R12, R12
-	CMP $0, R12
-	BEQ skip73
-	FMOVQ 0(R8), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-skip73:
-	MOVD stages+40(FP), R12
-	AND $4, R12, R12
-	CMP $0, R12
-	BEQ skip74
-	CMP $0, R10
-	BLE pixels75
-	FMOVQ 0(R9), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R10
-	BLE pixels75
-	ADD R1<<0, R9, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R10
-	BLE pixels75
-	ADD R1<<1, R9, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R10
-	BLE pixels75
-	ADD R2<<0, R9, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R10
-	BLE pixels75
-	ADD R1<<2, R9, R12
-	ADD $0, R12, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R10
-	BLE pixels75
-	ADD R1<<0, R12, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels75:
-
-skip74:
-	MOVD stages+40(FP), R12
-	AND $248, R12, R12
-	CMP $0, R12
-	BEQ skip76
-	MOVD stages+40(FP), R12
-	AND $8, R12, R12
-	CMP $0, R12
-	BEQ skip77
-	MOVD terms+32(FP), R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip77:
-	MOVD stages+40(FP), R12
-	AND $16, R12, R12
-	CMP $0, R12
-	BEQ skip78
-	MOVD terms+32(FP), R12
-	ADD $4, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip78:
-	MOVD stages+40(FP), R12
-	AND $32, R12, R12
-	CMP $0, R12
-	BEQ skip79
-	MOVD terms+32(FP), R12
-	ADD $8, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
-	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	VMOV V8.B16, V0.B16
-	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
-	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
-	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
-	VMOV V8.B16, V2.B16
-	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
-	VMOV V8.B16, V4.B16
-	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
-	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
-	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
-	VMOV V8.B16, V5.B16
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
-	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
-	VMOV V8.B16, V3.B16
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip79:
-	MOVD stages+40(FP), R12
-	AND $64, R12, R12
-	CMP $0, R12
-	BEQ skip80
-	FMOVQ 400(R0), F6
-	FMOVQ 144(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-
-skip80:
-	MOVD stages+40(FP), R12
-	AND $128, R12, R12
-	CMP $0, R12
-	BEQ skip81
-	MOVD terms+32(FP), R12
-	ADD $12, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	MOVD terms+32(FP), R12
-	ADD $16, R12, R12
-	WORD $0x4d40c987 // ld1r {v7.4s}, [x12]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-
-skip81:
-
-skip76:
-
-skip72:
-	CMP $0, R10
-	BLE pixels82
-	FMOVQ F0, 0(R6)
-	CMP $1, R10
-	BLE pixels82
-	ADD R1<<0, R6, R12
-	FMOVQ F2, 0(R12)
-	CMP $2, R10
-	BLE pixels82
-	ADD R1<<1, R6, R12
-	FMOVQ F4, 0(R12)
-	CMP $3, R10
-	BLE pixels82
-	ADD R2<<0, R6, R12
-	FMOVQ F5, 0(R12)
-	CMP $4, R10
-	BLE pixels82
-	ADD R1<<2, R6, R12
-	ADD $0, R12, R12
-	FMOVQ F3, 0(R12)
-	CMP $5, R10
-	BLE pixels82
-	ADD R1<<0, R12, R12
-	FMOVQ F1, 0(R12)
-
-pixels82:
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-	ADD $16, R9, R9
-
-skip71:
-	AND $2, R11, R12
-	CMP $0, R12
-	BEQ skip83
-	FMOVD 0(R7), F0
-	FMOVQ 416(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R3<<0, R7, R12
-	FMOVD 0(R12), F1
-	ADD R3<<1, R7, R12
-	FMOVD 0(R12), F2
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 432(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 448(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 464(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 480(R0), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 496(R0), F6
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 512(R0), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	ADD R4<<0, R7, R12
-	FMOVD 0(R12), F6
-	ADD R3<<2, R7, R12
-	ADD $0, R12, R12
-	FMOVD 0(R12), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
-	ADD R3<<0, R12, R13
-	FMOVD 0(R13), F6
-	ADD R3<<1, R12, R13
-	FMOVD 0(R13), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 512(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 496(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 480(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 464(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 448(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R4<<0, R12, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R12
-	CMP $0, R12
-	BEQ skip84
-	MOVD stages+40(FP), R12
-	AND $1, R12, R12
-	CMP $0, R12
-	BEQ skip85
-	FMOVD 0(R8), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-skip85:
-	MOVD stages+40(FP), R12
-	AND $4, R12, R12
-	CMP $0, R12
-	BEQ skip86
-	CMP $0, R10
-	BLE pixels87
-	FMOVD 0(R9), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R10
-	BLE pixels87
-	ADD R1<<0, R9, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R10
-	BLE pixels87
-	ADD R1<<1, R9, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R10
-	BLE pixels87
-	ADD R2<<0, R9, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R10
-	BLE pixels87
-	ADD R1<<2, R9, R12
-	ADD $0, R12, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R10
-	BLE pixels87
-	ADD R1<<0, R12, R12
-	FMOVD 0(R12), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels87:
-
-skip86:
-	MOVD stages+40(FP), R12
-	AND $248, R12, R12
-	CMP $0, R12
-	BEQ skip88
-	MOVD stages+40(FP), R12
-	AND $8, R12, R12
-	CMP $0, R12
-	BEQ skip89
-	MOVD terms+32(FP), R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip89:
-	MOVD stages+40(FP), R12
-	AND $16, R12, R12
-	CMP $0, R12
-	BEQ skip90
-	MOVD terms+32(FP), R12
-	ADD $4, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip90:
-	MOVD stages+40(FP), R12
-	AND $32, R12, R12
-	CMP $0, R12
-	BEQ skip91
-	MOVD terms+32(FP), R12
-	ADD $8, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
-	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	VMOV V8.B16, V0.B16
-	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
-	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
-	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
-	VMOV V8.B16, V2.B16
-	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
-	VMOV V8.B16, V4.B16
-	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
-	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
-	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
-	VMOV V8.B16, V5.B16
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
-	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
-	VMOV V8.B16, V3.B16
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip91:
-	MOVD stages+40(FP), R12
-	AND $64, R12, R12
-	CMP $0, R12
-	BEQ skip92
-	FMOVQ 400(R0), F6
-	FMOVQ 144(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-
-skip92:
-	MOVD stages+40(FP), R12
-	AND $128, R12, R12
-	CMP $0, R12
-	BEQ skip93
-	MOVD terms+32(FP), R12
-	ADD $12, R12, R12
-	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
-	MOVD terms+32(FP), R12
-	ADD $16, R12, R12
-	WORD $0x4d40c987 // ld1r {v7.4s}, [x12]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-
-skip93:
-
-skip88:
-
-skip84:
-	CMP $0, R10
-	BLE pixels94
-	FMOVD F0, 0(R6)
-	CMP $1, R10
-	BLE pixels94
-	ADD R1<<0, R6, R12
-	FMOVD F2, 0(R12)
-	CMP $2, R10
-	BLE pixels94
-	ADD R1<<1, R6, R12
-	FMOVD F4, 0(R12)
-	CMP $3, R10
-	BLE pixels94
-	ADD R2<<0, R6, R12
-	FMOVD F5, 0(R12)
-	CMP $4, R10
-	BLE pixels94
-	ADD R1<<2, R6, R12
-	ADD $0, R12, R12
-	FMOVD F3, 0(R12)
-	CMP $5, R10
-	BLE pixels94
-	ADD R1<<0, R12, R12
-	FMOVD F1, 0(R12)
-
-pixels94:
-	ADD $8, R6, R6
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-	ADD $8, R9, R9
-
-skip83:
-	AND $1, R11, R11
-	CMP $0, R11
-	BEQ skip95
-	FMOVS 0(R7), F0
-	FMOVQ 416(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R3<<0, R7, R11
-	FMOVS 0(R11), F1
-	ADD R3<<1, R7, R11
-	FMOVS 0(R11), F2
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 432(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 448(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 464(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 480(R0), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 496(R0), F6
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 512(R0), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	ADD R4<<0, R7, R11
-	FMOVS 0(R11), F6
-	ADD R3<<2, R7, R11
-	ADD $0, R11, R11
-	FMOVS 0(R11), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
-	ADD R3<<0, R11, R12
-	FMOVS 0(R12), F6
-	ADD R3<<1, R11, R12
-	FMOVS 0(R12), F7
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 512(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 496(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 480(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 464(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 448(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R4<<0, R11, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R11
-	CMP $0, R11
-	BEQ skip96
-	MOVD stages+40(FP), R11
-	AND $1, R11, R11
-	CMP $0, R11
-	BEQ skip97
-	FMOVS 0(R8), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-skip97:
-	MOVD stages+40(FP), R11
-	AND $4, R11, R11
-	CMP $0, R11
-	BEQ skip98
-	CMP $0, R10
-	BLE pixels99
-	FMOVS 0(R9), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R10
-	BLE pixels99
-	ADD R1<<0, R9, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R10
-	BLE pixels99
-	ADD R1<<1, R9, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R10
-	BLE pixels99
-	ADD R2<<0, R9, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R10
-	BLE pixels99
-	ADD R1<<2, R9, R11
-	ADD $0, R11, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R10
-	BLE pixels99
-	ADD R1<<0, R11, R11
-	FMOVS 0(R11), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels99:
-
-skip98:
-	MOVD stages+40(FP), R11
-	AND $248, R11, R11
-	CMP $0, R11
-	BEQ skip100
-	MOVD stages+40(FP), R11
-	AND $8, R11, R11
-	CMP $0, R11
-	BEQ skip101
-	MOVD terms+32(FP), R11
-	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip101:
-	MOVD stages+40(FP), R11
-	AND $16, R11, R11
-	CMP $0, R11
-	BEQ skip102
-	MOVD terms+32(FP), R11
-	ADD $4, R11, R11
-	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
-	VMOV V7.B16, V5.B16
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
-	VMOV V7.B16, V3.B16
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip102:
-	MOVD stages+40(FP), R11
-	AND $32, R11, R11
-	CMP $0, R11
-	BEQ skip103
-	MOVD terms+32(FP), R11
-	ADD $8, R11, R11
-	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
-	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
-	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	VMOV V8.B16, V0.B16
-	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
-	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
-	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
-	VMOV V8.B16, V2.B16
-	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
-	VMOV V8.B16, V4.B16
-	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
-	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
-	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
-	VMOV V8.B16, V5.B16
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
-	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
-	VMOV V8.B16, V3.B16
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-
-skip103:
-	MOVD stages+40(FP), R11
-	AND $64, R11, R11
-	CMP $0, R11
-	BEQ skip104
-	FMOVQ 400(R0), F6
-	FMOVQ 144(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-
-skip104:
-	MOVD stages+40(FP), R11
-	AND $128, R11, R11
-	CMP $0, R11
-	BEQ skip105
-	MOVD terms+32(FP), R11
-	ADD $12, R11, R11
-	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
-	MOVD terms+32(FP), R11
-	ADD $16, R11, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-
-skip105:
-
-skip100:
-
-skip96:
-	CMP $0, R10
-	BLE pixels106
-	FMOVS F0, 0(R6)
-	CMP $1, R10
-	BLE pixels106
-	ADD R1<<0, R6, R11
-	FMOVS F2, 0(R11)
-	CMP $2, R10
-	BLE pixels106
-	ADD R1<<1, R6, R11
-	FMOVS F4, 0(R11)
-	CMP $3, R10
-	BLE pixels106
-	ADD R2<<0, R6, R11
-	FMOVS F5, 0(R11)
-	CMP $4, R10
-	BLE pixels106
-	ADD R1<<2, R6, R11
-	ADD $0, R11, R11
-	FMOVS F3, 0(R11)
-	CMP $5, R10
-	BLE pixels106
-	ADD R1<<0, R11, R11
-	FMOVS F1, 0(R11)
-
-pixels106:
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-	ADD $4, R9, R9
-
-skip95:
-
-skip70:
-	MOVD y+0(FP), R6
-	MOVD yTile+104(FP), R7
-	ADD R7<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD R6, y+0(FP)
-	MOVD residual+24(FP), R6
-	MOVD yTile+104(FP), R7
-	ADD R7<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD R6, residual+24(FP)
-	MOVD src+8(FP), R6
-	MOVD srcTile+120(FP), R7
-	ADD R7<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD R6, src+8(FP)
-	MOVD advance+88(FP), R6
-	SUB R6, R10, R6
-	MOVD R6, size+80(FP)
-	SUB $1, R5, R5
-	CMP $1, R5
-	BGE loop56
-
-skip55:
-
-skip54:
-	MOVD points+48(FP), R1
-	LSL $3, R1, R1
-	MOVD taps+56(FP), R2
-	ADD R2, R1, R1
-	CMP $68, R1
-	BNE skip107
-	MOVD yPoint+96(FP), R1
-	LSL $2, R1, R1
-	ADD R1<<1, R1, R2
-	ADD $0, R2, R2
-	MOVD srcPoint+112(FP), R3
-	LSL $2, R3, R3
-	ADD R3<<1, R3, R4
-	ADD $0, R4, R4
-	MOVD tiles+72(FP), R5
-	CMP $1, R5
-	BLT skip108
-
-loop109:
-	MOVD y+0(FP), R6
-	MOVD src+8(FP), R7
-	MOVD bias+16(FP), R8
-	MOVD residual+24(FP), R9
-	MOVD size+80(FP), R10
-	MOVD width+64(FP), R11
-	CMP $8, R11
-	BLT skip110
-
-loop111:
 	FLDPQ 0(R7), (F0, F1)
 	FMOVQ 416(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -5660,19 +4218,19 @@ loop111:
 	WORD $0x4e2dd56f // fadd v15.4s, v11.4s, v13.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
-	FMOVQ 528(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x4eaecd80 // fmls v0.4s, v12.4s, v14.4s
 	WORD $0x4eafcd81 // fmls v1.4s, v12.4s, v15.4s
-	FMOVQ 528(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x4eaacd85 // fmls v5.4s, v12.4s, v10.4s
 	WORD $0x4eabcd84 // fmls v4.4s, v12.4s, v11.4s
-	FMOVQ 528(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x4eaecd89 // fmls v9.4s, v12.4s, v14.4s
 	WORD $0x4eafcd88 // fmls v8.4s, v12.4s, v15.4s
-	FMOVQ 528(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x4eaacd82 // fmls v2.4s, v12.4s, v10.4s
 	WORD $0x4eabcd83 // fmls v3.4s, v12.4s, v11.4s
-	FMOVQ 528(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4eaecd46 // fmls v6.4s, v10.4s, v14.4s
 	WORD $0x4eafcd47 // fmls v7.4s, v10.4s, v15.4s
 	ADD R3<<0, R12, R13
@@ -5683,10 +4241,10 @@ loop111:
 	WORD $0x4e2dd56f // fadd v15.4s, v11.4s, v13.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
-	FMOVQ 544(R0), F12
+	FMOVQ 528(R0), F12
 	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
-	FMOVQ 512(R0), F12
+	FMOVQ 544(R0), F12
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
 	FMOVQ 496(R0), F12
@@ -5704,11 +4262,11 @@ loop111:
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip112
+	BEQ skip59
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip113
+	BEQ skip60
 	FLDPQ 0(R8), (F10, F11)
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
@@ -5721,53 +4279,53 @@ loop111:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip113:
+skip60:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip114
+	BEQ skip61
 	CMP $0, R10
-	BLE pixels115
+	BLE pixels62
 	FLDPQ 0(R9), (F10, F11)
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	CMP $1, R10
-	BLE pixels115
+	BLE pixels62
 	ADD R1<<0, R9, R12
 	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
 	CMP $2, R10
-	BLE pixels115
+	BLE pixels62
 	ADD R1<<1, R9, R12
 	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 	CMP $3, R10
-	BLE pixels115
+	BLE pixels62
 	ADD R2<<0, R9, R12
 	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	CMP $4, R10
-	BLE pixels115
+	BLE pixels62
 	ADD R1<<2, R9, R12
 	ADD $0, R12, R12
 	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-pixels115:
+pixels62:
 
-skip114:
+skip61:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip116
+	BEQ skip63
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip117
+	BEQ skip64
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
@@ -5801,11 +4359,11 @@ skip114:
 	VMOV V11.B16, V6.B16
 	VMOV V12.B16, V7.B16
 
-skip117:
+skip64:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip118
+	BEQ skip65
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
@@ -5840,11 +4398,11 @@ skip117:
 	VMOV V11.B16, V6.B16
 	VMOV V12.B16, V7.B16
 
-skip118:
+skip65:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip119
+	BEQ skip66
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
@@ -5889,11 +4447,11 @@ skip118:
 	VMOV V12.B16, V6.B16
 	VMOV V13.B16, V7.B16
 
-skip119:
+skip66:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip120
+	BEQ skip67
 	FMOVQ 400(R0), F10
 	FMOVQ 144(R0), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -5948,11 +4506,11 @@ skip119:
 	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
 
-skip120:
+skip67:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip121
+	BEQ skip68
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
@@ -5980,47 +4538,47 @@ skip120:
 	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip121:
+skip68:
 
-skip116:
+skip63:
 
-skip112:
+skip59:
 	CMP $0, R10
-	BLE pixels122
+	BLE pixels69
 	FSTPQ (F0, F1), 0(R6)
 	CMP $1, R10
-	BLE pixels122
+	BLE pixels69
 	ADD R1<<0, R6, R12
 	FSTPQ (F5, F4), 0(R12)
 	CMP $2, R10
-	BLE pixels122
+	BLE pixels69
 	ADD R1<<1, R6, R12
 	FSTPQ (F9, F8), 0(R12)
 	CMP $3, R10
-	BLE pixels122
+	BLE pixels69
 	ADD R2<<0, R6, R12
 	FSTPQ (F2, F3), 0(R12)
 	CMP $4, R10
-	BLE pixels122
+	BLE pixels69
 	ADD R1<<2, R6, R12
 	ADD $0, R12, R12
 	FSTPQ (F6, F7), 0(R12)
 
-pixels122:
+pixels69:
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R9, R9
 	SUB $8, R11, R11
 	CMP $8, R11
-	BGE loop111
+	BGE loop58
 
-skip110:
+skip57:
 	CMP $0, R11
-	BEQ skip123
+	BEQ skip70
 	AND $4, R11, R12
 	CMP $0, R12
-	BEQ skip124
+	BEQ skip71
 	FMOVQ 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -6047,15 +4605,15 @@ skip110:
 	FMOVQ 0(R12), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
 	ADD R3<<0, R12, R13
 	FMOVQ 0(R13), F5
@@ -6063,9 +4621,9 @@ skip110:
 	FMOVQ 0(R13), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 544(R0), F6
+	FMOVQ 528(R0), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 512(R0), F6
+	FMOVQ 544(R0), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 496(R0), F6
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
@@ -6078,11 +4636,11 @@ skip110:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip125
+	BEQ skip72
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip126
+	BEQ skip73
 	FMOVQ 0(R8), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
@@ -6090,48 +4648,48 @@ skip110:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip126:
+skip73:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip127
+	BEQ skip74
 	CMP $0, R10
-	BLE pixels128
+	BLE pixels75
 	FMOVQ 0(R9), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	CMP $1, R10
-	BLE pixels128
+	BLE pixels75
 	ADD R1<<0, R9, R12
 	FMOVQ 0(R12), F5
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	CMP $2, R10
-	BLE pixels128
+	BLE pixels75
 	ADD R1<<1, R9, R12
 	FMOVQ 0(R12), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	CMP $3, R10
-	BLE pixels128
+	BLE pixels75
 	ADD R2<<0, R9, R12
 	FMOVQ 0(R12), F5
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	CMP $4, R10
-	BLE pixels128
+	BLE pixels75
 	ADD R1<<2, R9, R12
 	ADD $0, R12, R12
 	FMOVQ 0(R12), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-pixels128:
+pixels75:
 
-skip127:
+skip74:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip129
+	BEQ skip76
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip130
+	BEQ skip77
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
@@ -6150,11 +4708,11 @@ skip127:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip130:
+skip77:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip131
+	BEQ skip78
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6174,11 +4732,11 @@ skip130:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip131:
+skip78:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip132
+	BEQ skip79
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6203,11 +4761,11 @@ skip131:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip132:
+skip79:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip133
+	BEQ skip80
 	FMOVQ 400(R0), F5
 	FMOVQ 144(R0), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
@@ -6237,11 +4795,11 @@ skip132:
 	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 
-skip133:
+skip80:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip134
+	BEQ skip81
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6259,42 +4817,42 @@ skip133:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 
-skip134:
+skip81:
 
-skip129:
+skip76:
 
-skip125:
+skip72:
 	CMP $0, R10
-	BLE pixels135
+	BLE pixels82
 	FMOVQ F0, 0(R6)
 	CMP $1, R10
-	BLE pixels135
+	BLE pixels82
 	ADD R1<<0, R6, R12
 	FMOVQ F2, 0(R12)
 	CMP $2, R10
-	BLE pixels135
+	BLE pixels82
 	ADD R1<<1, R6, R12
 	FMOVQ F4, 0(R12)
 	CMP $3, R10
-	BLE pixels135
+	BLE pixels82
 	ADD R2<<0, R6, R12
 	FMOVQ F1, 0(R12)
 	CMP $4, R10
-	BLE pixels135
+	BLE pixels82
 	ADD R1<<2, R6, R12
 	ADD $0, R12, R12
 	FMOVQ F3, 0(R12)
 
-pixels135:
+pixels82:
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R9, R9
 
-skip124:
+skip71:
 	AND $2, R11, R12
 	CMP $0, R12
-	BEQ skip136
+	BEQ skip83
 	FMOVD 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -6321,15 +4879,15 @@ skip124:
 	FMOVD 0(R12), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
 	ADD R3<<0, R12, R13
 	FMOVD 0(R13), F5
@@ -6337,9 +4895,9 @@ skip124:
 	FMOVD 0(R13), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 544(R0), F6
+	FMOVQ 528(R0), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 512(R0), F6
+	FMOVQ 544(R0), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 496(R0), F6
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
@@ -6352,11 +4910,11 @@ skip124:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip137
+	BEQ skip84
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip138
+	BEQ skip85
 	FMOVD 0(R8), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
@@ -6364,48 +4922,48 @@ skip124:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip138:
+skip85:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip139
+	BEQ skip86
 	CMP $0, R10
-	BLE pixels140
+	BLE pixels87
 	FMOVD 0(R9), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	CMP $1, R10
-	BLE pixels140
+	BLE pixels87
 	ADD R1<<0, R9, R12
 	FMOVD 0(R12), F5
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	CMP $2, R10
-	BLE pixels140
+	BLE pixels87
 	ADD R1<<1, R9, R12
 	FMOVD 0(R12), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	CMP $3, R10
-	BLE pixels140
+	BLE pixels87
 	ADD R2<<0, R9, R12
 	FMOVD 0(R12), F5
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	CMP $4, R10
-	BLE pixels140
+	BLE pixels87
 	ADD R1<<2, R9, R12
 	ADD $0, R12, R12
 	FMOVD 0(R12), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-pixels140:
+pixels87:
 
-skip139:
+skip86:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip141
+	BEQ skip88
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip142
+	BEQ skip89
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
@@ -6424,11 +4982,11 @@ skip139:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip142:
+skip89:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip143
+	BEQ skip90
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6448,11 +5006,11 @@ skip142:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip143:
+skip90:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip144
+	BEQ skip91
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6477,11 +5035,11 @@ skip143:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip144:
+skip91:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip145
+	BEQ skip92
 	FMOVQ 400(R0), F5
 	FMOVQ 144(R0), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
@@ -6511,11 +5069,11 @@ skip144:
 	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 
-skip145:
+skip92:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip146
+	BEQ skip93
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
@@ -6533,42 +5091,42 @@ skip145:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 
-skip146:
+skip93:
 
-skip141:
+skip88:
 
-skip137:
+skip84:
 	CMP $0, R10
-	BLE pixels147
+	BLE pixels94
 	FMOVD F0, 0(R6)
 	CMP $1, R10
-	BLE pixels147
+	BLE pixels94
 	ADD R1<<0, R6, R12
 	FMOVD F2, 0(R12)
 	CMP $2, R10
-	BLE pixels147
+	BLE pixels94
 	ADD R1<<1, R6, R12
 	FMOVD F4, 0(R12)
 	CMP $3, R10
-	BLE pixels147
+	BLE pixels94
 	ADD R2<<0, R6, R12
 	FMOVD F1, 0(R12)
 	CMP $4, R10
-	BLE pixels147
+	BLE pixels94
 	ADD R1<<2, R6, R12
 	ADD $0, R12, R12
 	FMOVD F3, 0(R12)
 
-pixels147:
+pixels94:
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R9, R9
 
-skip136:
+skip83:
 	AND $1, R11, R11
 	CMP $0, R11
-	BEQ skip148
+	BEQ skip95
 	FMOVS 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -6595,15 +5153,15 @@ skip136:
 	FMOVS 0(R11), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
-	FMOVQ 528(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
 	ADD R3<<0, R11, R12
 	FMOVS 0(R12), F5
@@ -6611,9 +5169,9 @@ skip136:
 	FMOVS 0(R12), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 544(R0), F6
+	FMOVQ 528(R0), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 512(R0), F6
+	FMOVQ 544(R0), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 496(R0), F6
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
@@ -6626,11 +5184,11 @@ skip136:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD stages+40(FP), R11
 	CMP $0, R11
-	BEQ skip149
+	BEQ skip96
 	MOVD stages+40(FP), R11
 	AND $1, R11, R11
 	CMP $0, R11
-	BEQ skip150
+	BEQ skip97
 	FMOVS 0(R8), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
@@ -6638,48 +5196,48 @@ skip136:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip150:
+skip97:
 	MOVD stages+40(FP), R11
 	AND $4, R11, R11
 	CMP $0, R11
-	BEQ skip151
+	BEQ skip98
 	CMP $0, R10
-	BLE pixels152
+	BLE pixels99
 	FMOVS 0(R9), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	CMP $1, R10
-	BLE pixels152
+	BLE pixels99
 	ADD R1<<0, R9, R11
 	FMOVS 0(R11), F5
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	CMP $2, R10
-	BLE pixels152
+	BLE pixels99
 	ADD R1<<1, R9, R11
 	FMOVS 0(R11), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	CMP $3, R10
-	BLE pixels152
+	BLE pixels99
 	ADD R2<<0, R9, R11
 	FMOVS 0(R11), F5
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	CMP $4, R10
-	BLE pixels152
+	BLE pixels99
 	ADD R1<<2, R9, R11
 	ADD $0, R11, R11
 	FMOVS 0(R11), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-pixels152:
+pixels99:
 
-skip151:
+skip98:
 	MOVD stages+40(FP), R11
 	AND $248, R11, R11
 	CMP $0, R11
-	BEQ skip153
+	BEQ skip100
 	MOVD stages+40(FP), R11
 	AND $8, R11, R11
 	CMP $0, R11
-	BEQ skip154
+	BEQ skip101
 	MOVD terms+32(FP), R11
 	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
@@ -6698,11 +5256,11 @@ skip151:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip154:
+skip101:
 	MOVD stages+40(FP), R11
 	AND $16, R11, R11
 	CMP $0, R11
-	BEQ skip155
+	BEQ skip102
 	MOVD terms+32(FP), R11
 	ADD $4, R11, R11
 	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
@@ -6722,11 +5280,11 @@ skip154:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip155:
+skip102:
 	MOVD stages+40(FP), R11
 	AND $32, R11, R11
 	CMP $0, R11
-	BEQ skip156
+	BEQ skip103
 	MOVD terms+32(FP), R11
 	ADD $8, R11, R11
 	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
@@ -6751,11 +5309,11 @@ skip155:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip156:
+skip103:
 	MOVD stages+40(FP), R11
 	AND $64, R11, R11
 	CMP $0, R11
-	BEQ skip157
+	BEQ skip104
 	FMOVQ 400(R0), F5
 	FMOVQ 144(R0), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
@@ -6785,11 +5343,11 @@ skip156:
 	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 
-skip157:
+skip104:
 	MOVD stages+40(FP), R11
 	AND $128, R11, R11
 	CMP $0, R11
-	BEQ skip158
+	BEQ skip105
 	MOVD terms+32(FP), R11
 	ADD $12, R11, R11
 	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
@@ -6807,95 +5365,92 @@ skip157:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 
-skip158:
+skip105:
 
-skip153:
+skip100:
 
-skip149:
+skip96:
 	CMP $0, R10
-	BLE pixels159
+	BLE pixels106
 	FMOVS F0, 0(R6)
 	CMP $1, R10
-	BLE pixels159
+	BLE pixels106
 	ADD R1<<0, R6, R11
 	FMOVS F2, 0(R11)
 	CMP $2, R10
-	BLE pixels159
+	BLE pixels106
 	ADD R1<<1, R6, R11
 	FMOVS F4, 0(R11)
 	CMP $3, R10
-	BLE pixels159
+	BLE pixels106
 	ADD R2<<0, R6, R11
 	FMOVS F1, 0(R11)
 	CMP $4, R10
-	BLE pixels159
+	BLE pixels106
 	ADD R1<<2, R6, R11
 	ADD $0, R11, R11
 	FMOVS F3, 0(R11)
 
-pixels159:
+pixels106:
 	ADD $4, R6, R6
 	ADD $4, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R9, R9
 
-skip148:
+skip95:
 
-skip123:
+skip70:
 	MOVD y+0(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, y+0(FP)
 	MOVD residual+24(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, residual+24(FP)
 	MOVD src+8(FP), R6
-	MOVD srcTile+120(FP), R7
+	MOVD srcTile+112(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, src+8(FP)
-	MOVD advance+88(FP), R6
+	MOVD advance+80(FP), R6
 	SUB R6, R10, R6
-	MOVD R6, size+80(FP)
+	MOVD R6, size+72(FP)
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop109
+	BGE loop56
 
-skip108:
+skip55:
 
-skip107:
-	MOVD points+48(FP), R1
-	LSL $3, R1, R1
-	MOVD taps+56(FP), R2
-	ADD R2, R1, R1
-	CMP $69, R1
-	BNE skip160
-	MOVD yPoint+96(FP), R1
+skip54:
+	MOVD taps+48(FP), R1
+	CMP $5, R1
+	BNE skip107
+	MOVD yPoint+88(FP), R1
 	LSL $2, R1, R1
 	ADD R1<<1, R1, R2
 	ADD $0, R2, R2
-	MOVD srcPoint+112(FP), R3
+	MOVD srcPoint+104(FP), R3
 	LSL $2, R3, R3
 	ADD R3<<1, R3, R4
 	ADD $0, R4, R4
-	MOVD tiles+72(FP), R5
+	MOVD tiles+64(FP), R5
 	CMP $1, R5
-	BLT skip161
+	BLT skip108
 
-loop162:
+loop109:
 	MOVD y+0(FP), R6
 	MOVD src+8(FP), R7
 	MOVD bias+16(FP), R8
 	MOVD residual+24(FP), R9
-	MOVD size+80(FP), R10
-	MOVD width+64(FP), R11
+	MOVD size+72(FP), R10
+	MOVD width+56(FP), R11
 	CMP $8, R11
-	BLT skip163
+	BLT skip110
 
-loop164:
+loop111:
 	FLDPQ 0(R7), (F0, F1)
 	FMOVQ 416(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -6929,16 +5484,16 @@ loop164:
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FMOVQ 528(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4eaccd40 // fmls v0.4s, v10.4s, v12.4s
 	WORD $0x4eadcd41 // fmls v1.4s, v10.4s, v13.4s
-	FMOVQ 528(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4ea8cd45 // fmls v5.4s, v10.4s, v8.4s
 	WORD $0x4ea9cd44 // fmls v4.4s, v10.4s, v9.4s
-	FMOVQ 528(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4eaccd46 // fmls v6.4s, v10.4s, v12.4s
 	WORD $0x4eadcd47 // fmls v7.4s, v10.4s, v13.4s
-	FMOVQ 528(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4ea8cd42 // fmls v2.4s, v10.4s, v8.4s
 	WORD $0x4ea9cd43 // fmls v3.4s, v10.4s, v9.4s
 	ADD R3<<0, R12, R13
@@ -6949,10 +5504,10 @@ loop164:
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FMOVQ 544(R0), F10
+	FMOVQ 528(R0), F10
 	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
-	FMOVQ 512(R0), F10
+	FMOVQ 544(R0), F10
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
 	FMOVQ 496(R0), F10
@@ -6967,11 +5522,11 @@ loop164:
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip165
+	BEQ skip112
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip166
+	BEQ skip113
 	FLDPQ 0(R8), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
@@ -6982,46 +5537,46 @@ loop164:
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip166:
+skip113:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip167
+	BEQ skip114
 	CMP $0, R10
-	BLE pixels168
+	BLE pixels115
 	FLDPQ 0(R9), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	CMP $1, R10
-	BLE pixels168
+	BLE pixels115
 	ADD R1<<0, R9, R12
 	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
 	CMP $2, R10
-	BLE pixels168
+	BLE pixels115
 	ADD R1<<1, R9, R12
 	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	CMP $3, R10
-	BLE pixels168
+	BLE pixels115
 	ADD R2<<0, R9, R12
 	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-pixels168:
+pixels115:
 
-skip167:
+skip114:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip169
+	BEQ skip116
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip170
+	BEQ skip117
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
@@ -7049,11 +5604,11 @@ skip167:
 	VMOV V9.B16, V2.B16
 	VMOV V10.B16, V3.B16
 
-skip170:
+skip117:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip171
+	BEQ skip118
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
@@ -7082,11 +5637,11 @@ skip170:
 	VMOV V9.B16, V2.B16
 	VMOV V10.B16, V3.B16
 
-skip171:
+skip118:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip172
+	BEQ skip119
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
@@ -7123,11 +5678,11 @@ skip171:
 	VMOV V10.B16, V2.B16
 	VMOV V11.B16, V3.B16
 
-skip172:
+skip119:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip173
+	BEQ skip120
 	FMOVQ 400(R0), F8
 	FMOVQ 144(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -7172,11 +5727,11 @@ skip172:
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 
-skip173:
+skip120:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip174
+	BEQ skip121
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
@@ -7200,42 +5755,42 @@ skip173:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip174:
+skip121:
 
-skip169:
+skip116:
 
-skip165:
+skip112:
 	CMP $0, R10
-	BLE pixels175
+	BLE pixels122
 	FSTPQ (F0, F1), 0(R6)
 	CMP $1, R10
-	BLE pixels175
+	BLE pixels122
 	ADD R1<<0, R6, R12
 	FSTPQ (F5, F4), 0(R12)
 	CMP $2, R10
-	BLE pixels175
+	BLE pixels122
 	ADD R1<<1, R6, R12
 	FSTPQ (F6, F7), 0(R12)
 	CMP $3, R10
-	BLE pixels175
+	BLE pixels122
 	ADD R2<<0, R6, R12
 	FSTPQ (F2, F3), 0(R12)
 
-pixels175:
+pixels122:
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R9, R9
 	SUB $8, R11, R11
 	CMP $8, R11
-	BGE loop164
+	BGE loop111
 
-skip163:
+skip110:
 	CMP $0, R11
-	BEQ skip176
+	BEQ skip123
 	AND $4, R11, R12
 	CMP $0, R12
-	BEQ skip177
+	BEQ skip124
 	FMOVQ 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -7260,13 +5815,13 @@ skip163:
 	FMOVQ 0(R12), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
 	ADD R3<<0, R12, R13
 	FMOVQ 0(R13), F4
@@ -7274,9 +5829,9 @@ skip163:
 	FMOVQ 0(R13), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 544(R0), F5
+	FMOVQ 528(R0), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 512(R0), F5
+	FMOVQ 544(R0), F5
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	FMOVQ 496(R0), F5
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
@@ -7287,53 +5842,53 @@ skip163:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip178
+	BEQ skip125
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip179
+	BEQ skip126
 	FMOVQ 0(R8), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip179:
+skip126:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip180
+	BEQ skip127
 	CMP $0, R10
-	BLE pixels181
+	BLE pixels128
 	FMOVQ 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	CMP $1, R10
-	BLE pixels181
+	BLE pixels128
 	ADD R1<<0, R9, R12
 	FMOVQ 0(R12), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	CMP $2, R10
-	BLE pixels181
+	BLE pixels128
 	ADD R1<<1, R9, R12
 	FMOVQ 0(R12), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	CMP $3, R10
-	BLE pixels181
+	BLE pixels128
 	ADD R2<<0, R9, R12
 	FMOVQ 0(R12), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-pixels181:
+pixels128:
 
-skip180:
+skip127:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip182
+	BEQ skip129
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip183
+	BEQ skip130
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -7349,11 +5904,11 @@ skip180:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip183:
+skip130:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip184
+	BEQ skip131
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7370,11 +5925,11 @@ skip183:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip184:
+skip131:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip185
+	BEQ skip132
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7395,11 +5950,11 @@ skip184:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip185:
+skip132:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip186
+	BEQ skip133
 	FMOVQ 400(R0), F4
 	FMOVQ 144(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -7424,11 +5979,11 @@ skip185:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 
-skip186:
+skip133:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip187
+	BEQ skip134
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7444,37 +5999,37 @@ skip186:
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 
-skip187:
+skip134:
 
-skip182:
+skip129:
 
-skip178:
+skip125:
 	CMP $0, R10
-	BLE pixels188
+	BLE pixels135
 	FMOVQ F0, 0(R6)
 	CMP $1, R10
-	BLE pixels188
+	BLE pixels135
 	ADD R1<<0, R6, R12
 	FMOVQ F2, 0(R12)
 	CMP $2, R10
-	BLE pixels188
+	BLE pixels135
 	ADD R1<<1, R6, R12
 	FMOVQ F3, 0(R12)
 	CMP $3, R10
-	BLE pixels188
+	BLE pixels135
 	ADD R2<<0, R6, R12
 	FMOVQ F1, 0(R12)
 
-pixels188:
+pixels135:
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R9, R9
 
-skip177:
+skip124:
 	AND $2, R11, R12
 	CMP $0, R12
-	BEQ skip189
+	BEQ skip136
 	FMOVD 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -7499,13 +6054,13 @@ skip177:
 	FMOVD 0(R12), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
 	ADD R3<<0, R12, R13
 	FMOVD 0(R13), F4
@@ -7513,9 +6068,9 @@ skip177:
 	FMOVD 0(R13), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 544(R0), F5
+	FMOVQ 528(R0), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 512(R0), F5
+	FMOVQ 544(R0), F5
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	FMOVQ 496(R0), F5
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
@@ -7526,53 +6081,53 @@ skip177:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD stages+40(FP), R12
 	CMP $0, R12
-	BEQ skip190
+	BEQ skip137
 	MOVD stages+40(FP), R12
 	AND $1, R12, R12
 	CMP $0, R12
-	BEQ skip191
+	BEQ skip138
 	FMOVD 0(R8), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip191:
+skip138:
 	MOVD stages+40(FP), R12
 	AND $4, R12, R12
 	CMP $0, R12
-	BEQ skip192
+	BEQ skip139
 	CMP $0, R10
-	BLE pixels193
+	BLE pixels140
 	FMOVD 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	CMP $1, R10
-	BLE pixels193
+	BLE pixels140
 	ADD R1<<0, R9, R12
 	FMOVD 0(R12), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	CMP $2, R10
-	BLE pixels193
+	BLE pixels140
 	ADD R1<<1, R9, R12
 	FMOVD 0(R12), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	CMP $3, R10
-	BLE pixels193
+	BLE pixels140
 	ADD R2<<0, R9, R12
 	FMOVD 0(R12), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-pixels193:
+pixels140:
 
-skip192:
+skip139:
 	MOVD stages+40(FP), R12
 	AND $248, R12, R12
 	CMP $0, R12
-	BEQ skip194
+	BEQ skip141
 	MOVD stages+40(FP), R12
 	AND $8, R12, R12
 	CMP $0, R12
-	BEQ skip195
+	BEQ skip142
 	MOVD terms+32(FP), R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -7588,11 +6143,11 @@ skip192:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip195:
+skip142:
 	MOVD stages+40(FP), R12
 	AND $16, R12, R12
 	CMP $0, R12
-	BEQ skip196
+	BEQ skip143
 	MOVD terms+32(FP), R12
 	ADD $4, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7609,11 +6164,11 @@ skip195:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip196:
+skip143:
 	MOVD stages+40(FP), R12
 	AND $32, R12, R12
 	CMP $0, R12
-	BEQ skip197
+	BEQ skip144
 	MOVD terms+32(FP), R12
 	ADD $8, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7634,11 +6189,11 @@ skip196:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip197:
+skip144:
 	MOVD stages+40(FP), R12
 	AND $64, R12, R12
 	CMP $0, R12
-	BEQ skip198
+	BEQ skip145
 	FMOVQ 400(R0), F4
 	FMOVQ 144(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -7663,11 +6218,11 @@ skip197:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 
-skip198:
+skip145:
 	MOVD stages+40(FP), R12
 	AND $128, R12, R12
 	CMP $0, R12
-	BEQ skip199
+	BEQ skip146
 	MOVD terms+32(FP), R12
 	ADD $12, R12, R12
 	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
@@ -7683,37 +6238,37 @@ skip198:
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 
-skip199:
+skip146:
 
-skip194:
+skip141:
 
-skip190:
+skip137:
 	CMP $0, R10
-	BLE pixels200
+	BLE pixels147
 	FMOVD F0, 0(R6)
 	CMP $1, R10
-	BLE pixels200
+	BLE pixels147
 	ADD R1<<0, R6, R12
 	FMOVD F2, 0(R12)
 	CMP $2, R10
-	BLE pixels200
+	BLE pixels147
 	ADD R1<<1, R6, R12
 	FMOVD F3, 0(R12)
 	CMP $3, R10
-	BLE pixels200
+	BLE pixels147
 	ADD R2<<0, R6, R12
 	FMOVD F1, 0(R12)
 
-pixels200:
+pixels147:
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
 	ADD $8, R9, R9
 
-skip189:
+skip136:
 	AND $1, R11, R11
 	CMP $0, R11
-	BEQ skip201
+	BEQ skip148
 	FMOVS 0(R7), F0
 	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -7738,13 +6293,13 @@ skip189:
 	FMOVS 0(R11), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
-	FMOVQ 528(R0), F5
+	FMOVQ 512(R0), F5
 	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
 	ADD R3<<0, R11, R12
 	FMOVS 0(R12), F4
@@ -7752,9 +6307,9 @@ skip189:
 	FMOVS 0(R12), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 544(R0), F5
+	FMOVQ 528(R0), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 512(R0), F5
+	FMOVQ 544(R0), F5
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	FMOVQ 496(R0), F5
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
@@ -7765,53 +6320,53 @@ skip189:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD stages+40(FP), R11
 	CMP $0, R11
-	BEQ skip202
+	BEQ skip149
 	MOVD stages+40(FP), R11
 	AND $1, R11, R11
 	CMP $0, R11
-	BEQ skip203
+	BEQ skip150
 	FMOVS 0(R8), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip203:
+skip150:
 	MOVD stages+40(FP), R11
 	AND $4, R11, R11
 	CMP $0, R11
-	BEQ skip204
+	BEQ skip151
 	CMP $0, R10
-	BLE pixels205
+	BLE pixels152
 	FMOVS 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	CMP $1, R10
-	BLE pixels205
+	BLE pixels152
 	ADD R1<<0, R9, R11
 	FMOVS 0(R11), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	CMP $2, R10
-	BLE pixels205
+	BLE pixels152
 	ADD R1<<1, R9, R11
 	FMOVS 0(R11), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	CMP $3, R10
-	BLE pixels205
+	BLE pixels152
 	ADD R2<<0, R9, R11
 	FMOVS 0(R11), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-pixels205:
+pixels152:
 
-skip204:
+skip151:
 	MOVD stages+40(FP), R11
 	AND $248, R11, R11
 	CMP $0, R11
-	BEQ skip206
+	BEQ skip153
 	MOVD stages+40(FP), R11
 	AND $8, R11, R11
 	CMP $0, R11
-	BEQ skip207
+	BEQ skip154
 	MOVD terms+32(FP), R11
 	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -7827,11 +6382,11 @@ skip204:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip207:
+skip154:
 	MOVD stages+40(FP), R11
 	AND $16, R11, R11
 	CMP $0, R11
-	BEQ skip208
+	BEQ skip155
 	MOVD terms+32(FP), R11
 	ADD $4, R11, R11
 	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
@@ -7848,11 +6403,11 @@ skip207:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip208:
+skip155:
 	MOVD stages+40(FP), R11
 	AND $32, R11, R11
 	CMP $0, R11
-	BEQ skip209
+	BEQ skip156
 	MOVD terms+32(FP), R11
 	ADD $8, R11, R11
 	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
@@ -7873,11 +6428,11 @@ skip208:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip209:
+skip156:
 	MOVD stages+40(FP), R11
 	AND $64, R11, R11
 	CMP $0, R11
-	BEQ skip210
+	BEQ skip157
 	FMOVQ 400(R0), F4
 	FMOVQ 144(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -7902,11 +6457,11 @@ skip209:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 
-skip210:
+skip157:
 	MOVD stages+40(FP), R11
 	AND $128, R11, R11
 	CMP $0, R11
-	BEQ skip211
+	BEQ skip158
 	MOVD terms+32(FP), R11
 	ADD $12, R11, R11
 	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
@@ -7922,61 +6477,61 @@ skip210:
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 
-skip211:
+skip158:
 
-skip206:
+skip153:
 
-skip202:
+skip149:
 	CMP $0, R10
-	BLE pixels212
+	BLE pixels159
 	FMOVS F0, 0(R6)
 	CMP $1, R10
-	BLE pixels212
+	BLE pixels159
 	ADD R1<<0, R6, R11
 	FMOVS F2, 0(R11)
 	CMP $2, R10
-	BLE pixels212
+	BLE pixels159
 	ADD R1<<1, R6, R11
 	FMOVS F3, 0(R11)
 	CMP $3, R10
-	BLE pixels212
+	BLE pixels159
 	ADD R2<<0, R6, R11
 	FMOVS F1, 0(R11)
 
-pixels212:
+pixels159:
 	ADD $4, R6, R6
 	ADD $4, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R9, R9
 
-skip201:
+skip148:
 
-skip176:
+skip123:
 	MOVD y+0(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, y+0(FP)
 	MOVD residual+24(FP), R6
-	MOVD yTile+104(FP), R7
+	MOVD yTile+96(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, residual+24(FP)
 	MOVD src+8(FP), R6
-	MOVD srcTile+120(FP), R7
+	MOVD srcTile+112(FP), R7
 	ADD R7<<2, R6, R6
 	ADD $0, R6, R6
 	MOVD R6, src+8(FP)
-	MOVD advance+88(FP), R6
+	MOVD advance+80(FP), R6
 	SUB R6, R10, R6
-	MOVD R6, size+80(FP)
+	MOVD R6, size+72(FP)
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop162
+	BGE loop109
 
-skip161:
+skip108:
 
-skip160:
+skip107:
 	RET
 
 DATA constants<>+0(SB)/8, $0x3f6100003f610000
@@ -8043,12 +6598,12 @@ DATA constants<>+480(SB)/8, $0x3db60b613db60b61
 DATA constants<>+488(SB)/8, $0x3db60b613db60b61
 DATA constants<>+496(SB)/8, $0x3d360b613d360b61
 DATA constants<>+504(SB)/8, $0x3d360b613d360b61
-DATA constants<>+512(SB)/8, $0x3cb60b613cb60b61
-DATA constants<>+520(SB)/8, $0x3cb60b613cb60b61
-DATA constants<>+528(SB)/8, $0x3e638e393e638e39
-DATA constants<>+536(SB)/8, $0x3e638e393e638e39
-DATA constants<>+544(SB)/8, $0x3c360b613c360b61
-DATA constants<>+552(SB)/8, $0x3c360b613c360b61
+DATA constants<>+512(SB)/8, $0x3e638e393e638e39
+DATA constants<>+520(SB)/8, $0x3e638e393e638e39
+DATA constants<>+528(SB)/8, $0x3c360b613c360b61
+DATA constants<>+536(SB)/8, $0x3c360b613c360b61
+DATA constants<>+544(SB)/8, $0x3cb60b613cb60b61
+DATA constants<>+552(SB)/8, $0x3cb60b613cb60b61
 DATA constants<>+560(SB)/8, $0x0000000000000000
 DATA constants<>+568(SB)/8, $0x0000000000000000
 GLOBL constants<>(SB), RODATA|NOPTR, $576

@@ -24,8 +24,8 @@ func winogradInputF32By512(dst, x *float32, points, width, tiles, first, size, a
 
 var formWinogradInputF32 form
 
-// WinogradFilterF32 evaluates n filters of 3 to 5 taps at 8 points. The taps after those that are present are zero.
-// n is a multiple of 16.
+// WinogradFilterF32 evaluates n filters of 3 taps at 6 points, or of 4 or 5 at 8. The taps after those that are
+// present are zero. n is a multiple of 16.
 func (isa ISA) WinogradFilterF32(dst, weights *float32, taps, present, n, dstPoint, weightTap int) {
 	if onAMD64 && isa.runs(&formWinogradFilterF32) {
 		winogradFilterF32By512(dst, weights, taps, present, n, dstPoint, weightTap)
@@ -59,21 +59,21 @@ func winogradSquareFilterF32By512(dst, weights *float32, row, n, dstPoint, weigh
 
 var formWinogradSquareFilterF32 form
 
-// WinogradOutputF32 turns the products at each tile's points into points - taps + 1 pixels of width channels. Of those
-// it stores at most size, which is less by advance for each later tile. y may be src.
-func (isa ISA) WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int) {
+// WinogradOutputF32 turns the products at each tile's points into 4 pixels of width channels, or 5 for 4 taps. Of
+// those it stores at most size, which is less by advance for each later tile. y may be src.
+func (isa ISA) WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int) {
 	if onAMD64 && isa.runs(&formWinogradOutputF32) {
-		winogradOutputF32By512(y, src, bias, residual, terms, stages, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile)
+		winogradOutputF32By512(y, src, bias, residual, terms, stages, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile)
 	} else {
-		winogradOutputF32By256(y, src, bias, residual, terms, stages, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile)
+		winogradOutputF32By256(y, src, bias, residual, terms, stages, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile)
 	}
 }
 
 //go:noescape
-func winogradOutputF32By256(y, src, bias, residual *float32, terms *[5]float32, stages int, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
+func winogradOutputF32By256(y, src, bias, residual *float32, terms *[5]float32, stages int, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
 
 //go:noescape
-func winogradOutputF32By512(y, src, bias, residual *float32, terms *[5]float32, stages int, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
+func winogradOutputF32By512(y, src, bias, residual *float32, terms *[5]float32, stages int, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)
 
 var formWinogradOutputF32 form
 
@@ -96,9 +96,8 @@ func init() {
 		isa.WinogradSquareFilterF32(&filled[float32](t, 200)[0], &filled[float32](t, 400)[0], 5, 32, 33, 40)
 	})
 	formWinogradOutputF32.register("WinogradOutputF32", func(isa ISA, t *trial) {
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 0, 6, 3, 31, 2, 6, 4, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 25, 8, 3, 31, 2, 8, 6, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 36, 8, 4, 31, 2, 7, 5, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 197, 8, 5, 31, 2, 6, 4, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 0, 3, 31, 2, 6, 4, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 25, 4, 31, 2, 7, 5, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 36, 5, 31, 2, 6, 4, 32, 200, 64, 32)
 	})
 }

@@ -12,8 +12,8 @@ func (ISA) WinogradInputF32(dst, x *float32, points, width, tiles, first, size, 
 	panic("no vector kernels on this architecture")
 }
 
-// WinogradFilterF32 evaluates n filters of 3 to 5 taps at 8 points. The taps after those that are present are zero.
-// n is a multiple of 16.
+// WinogradFilterF32 evaluates n filters of 3 taps at 6 points, or of 4 or 5 at 8. The taps after those that are
+// present are zero. n is a multiple of 16.
 func (ISA) WinogradFilterF32(dst, weights *float32, taps, present, n, dstPoint, weightTap int) {
 	panic("no vector kernels on this architecture")
 }
@@ -23,8 +23,8 @@ func (ISA) WinogradSquareFilterF32(dst, weights *float32, row, n, dstPoint, weig
 	panic("no vector kernels on this architecture")
 }
 
-// WinogradOutputF32 turns the products at each tile's points into points - taps + 1 pixels of width channels. Of those
-// it stores at most size, which is less by advance for each later tile. y may be src.
-func (ISA) WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int) {
+// WinogradOutputF32 turns the products at each tile's points into 4 pixels of width channels, or 5 for 4 taps. Of
+// those it stores at most size, which is less by advance for each later tile. y may be src.
+func (ISA) WinogradOutputF32(y, src, bias, residual *float32, terms *[5]float32, stages int, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int) {
 	panic("no vector kernels on this architecture")
 }
