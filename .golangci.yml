@@ -21,7 +21,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # There T(a*b) keeps the compiler from fusing the product.
-      - {path: ^backends/generic/, linters: [unconvert]}
+      - {path: "^backends/(generic|internal/resize)/", linters: [unconvert]}
       # Examples end as the programs that people copy them into do.
       - {path: example_test\.go$, text: exitAfterDefer}
 formatters:

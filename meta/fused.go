@@ -34,7 +34,7 @@ func fusedOps() []*Op {
 		{
 			Name: "fused_conv2d",
 			Doc: "applies a formula to the result of conv2d. It may use Winograd's method, in which the rounding errors, " +
-				"NaNs and infinities of one pixel reach others nearby.",
+				"NaNs and infinities of one pixel reach others nearby. Its bound is for the result before the formula.",
 			Example: conv.Example + " formula='subtract(x0,10);relu(t0)'",
 			Inputs:  append(conv.Inputs, operands), Attrs: append(conv.Attrs, finish),
 			Outputs: oneOutput(), DTypes: dtypes, LayoutFrom: "data_format", Bound: productBound,

@@ -33,9 +33,6 @@ func clearOnAllThreads(c *kernelapi.Call, data []byte) {
 	c.Parallel(len(data), fillGrain, func(lo, hi int) { clear(data[lo:hi]) })
 }
 
-// scalarInt reads a Scalar attribute that InferMeta has found to be a whole number.
-func scalarInt(c *kernelapi.Call, name string) int { return int(kernelapi.ScalarAttr[int64](c, name)) }
-
 // integersOf reads an int32 or int64 tensor. An absent one gives nil.
 func integersOf(c *kernelapi.Call, t kernelapi.Tensor) []int64 {
 	if !t.Present() {

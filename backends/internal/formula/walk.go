@@ -87,7 +87,7 @@ func (w *worker) rectangle(at, rows, columns, stride int) {
 		axis++
 	}
 	by := stride / p.extents[axis]
-	for n := 1; rows > 0; at, rows = at+n*stride, rows-n {
+	for n := 0; rows > 0; at, rows = at+n*stride, rows-n {
 		var index [attr.MaxRank]int
 		rest := at
 		for i := range p.rank - 1 {

@@ -64,8 +64,6 @@ func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.
 	}
 }
 
-func floatsOf(t kernelapi.Tensor) []float32 { return kernelapi.Values[float32](t) }
-
 // splitMatrices reads dims as a batch of matrices, whose inner dim is the last
 // unless swapped. A vector is a matrix with an outer dim of 1.
 func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {

@@ -47,11 +47,12 @@ func (o *Opened) Open(fsys fs.FS, name string) (Source, error) {
 
 func (o *Opened) open(fsys fs.FS, name string) (Source, error) {
 	info, err := fs.Stat(fsys, name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if info.IsDir() {
+	case info.IsDir():
 		return nil, errors.New("it is a folder, not a regular file")
-	} else if !info.Mode().IsRegular() { // opening a pipe would block
+	case !info.Mode().IsRegular(): // opening a pipe would block
 		return nil, errors.New("it is not a regular file")
 	}
 	file, err := fsys.Open(name)

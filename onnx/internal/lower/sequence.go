@@ -57,16 +57,16 @@ func (v value) itemType() attr.DataType {
 	return v.parts[0].Meta().DType
 }
 
-// sequence returns input i, waiting for its shapes if it is packed.
-func (n *Node) sequence(i int) sequence {
-	v := n.sequenceInput(i)
+// sequence returns the first input, waiting for its shapes if it is packed.
+func (n *Node) sequence() sequence {
+	v := n.sequenceInput(0)
 	dtype := v.itemType()
 	if v.kind == listKind {
 		return sequence{dtype, len(v.parts), func(_ *opkit.Builder, i int) opkit.Value { return v.parts[i] }}
 	}
 	var shapes [][]int
 	offsets := []int{0}
-	for rest := n.ints(n.read(part{i, 1})); len(rest) > 0; rest = rest[1+rest[0]:] {
+	for rest := n.ints(n.read(part{0, 1})); len(rest) > 0; rest = rest[1+rest[0]:] {
 		dims := rest[1 : 1+rest[0]]
 		shapes, offsets = append(shapes, dims), append(offsets, offsets[len(shapes)]+meta.Product(dims))
 	}
@@ -119,12 +119,12 @@ func sequenceConstruct(_ *opkit.Builder, n *Node) {
 
 func sequenceLength(b *opkit.Builder, n *Node) {
 	n.Expect(compose.Ranked(attr.Int64, 0))
-	n.Return(compose.Scalar(b, attr.Int64, n.sequence(0).length))
+	n.Return(compose.Scalar(b, attr.Int64, n.sequence().length))
 }
 
 func sequenceAt(b *opkit.Builder, n *Node) {
 	n.Any(1)
-	s := n.sequence(0)
+	s := n.sequence()
 	n.Return(s.at(b, n.position(1, s.length, s.length-1)))
 }
 
@@ -135,14 +135,14 @@ func sequenceInsert(b *opkit.Builder, n *Node) {
 		n.outputs = []value{packItems(b, v.parts[:1:1], v.parts[1:2:2], []opkit.Value{n.In(1)})}
 		return
 	}
-	s := n.sequence(0)
+	s := n.sequence()
 	at := n.position(2, s.length, s.length)
 	n.returnList(s.dtype, slices.Insert(s.items(b), at, item))
 }
 
 func sequenceErase(b *opkit.Builder, n *Node) {
 	n.expectSequence(n.sequenceInput(0).itemType())
-	s := n.sequence(0)
+	s := n.sequence()
 	at := n.position(1, s.length, s.length-1)
 	n.returnList(s.dtype, slices.Delete(s.items(b), at, at+1))
 }
@@ -150,7 +150,7 @@ func sequenceErase(b *opkit.Builder, n *Node) {
 func concatFromSequence(b *opkit.Builder, n *Node) {
 	n.Require("axis")
 	axis, stack := n.Int("axis", 0), n.Bool("new_axis", false)
-	items := n.sequence(0).items(b)
+	items := n.sequence().items(b)
 	if len(items) == 0 {
 		n.Invalid("the sequence is empty")
 	}

@@ -16,11 +16,12 @@ func resize(b *builder, n *node, x value) value {
 		"nearest": "nearest", "linear": "linear", "bilinear": "linear", "trilinear": "linear", "bicubic": "cubic",
 	})
 	mode, rounding, shifts := "half_pixel", "floor", n.Int("align_mode") == 0
-	if n.Bool("align_corners") {
+	switch {
+	case n.Bool("align_corners"):
 		mode, rounding = "align_corners", "round_prefer_ceil"
-	} else if method == "nearest" || method == "linear" && !shifts {
+	case method == "nearest" || method == "linear" && !shifts:
 		mode = "asymmetric"
-	} else if n.Name() == "bilinear_interp" {
+	case n.Name() == "bilinear_interp":
 		mode = "pytorch_half_pixel" // it alone takes the first pixel for an output of one
 	}
 	return b.Interpolate(x, newSize(b, n), opkit.Attr("interp_method", method), opkit.Attr("coordinate_mode", mode), opkit.Attr("nearest_mode", rounding))
