@@ -44,6 +44,8 @@ a[rowAt[i]+depthAt[p]+j], and a panel of b has an int32 for each column, which f
 
 	f.Func("AddSparseQuads(c *int32, a *uint8, b *int8, rowAt, depthAt, steps []int32, cStride int)",
 		"is MulQuads for half a panel and only the steps that are listed, and adds to c.", addSparseQuads)
+	f.Func("FindSparseQuads(dst *int32, b *int8, first, steps int, limit int16) (count int)",
+		"lists the steps of half a panel that have a pair of bytes beyond limit. It numbers them from first on.", findSparseQuads)
 	f.Func("WidenQuads(dst, src *int8, steps int)", "doubles the size of a panel, for MulWideQuads.", widenQuads).AnyWidth(vm.Trial{"steps": 3})
 	f.Func("PackQuads(dst *int8, src *uint8, steps, srcStride, dstGap int, flip uint8)",
 		"makes two panels, dstGap apart, of 4*steps rows of 32 bytes, each xor flip.", packQuads)
@@ -185,6 +187,21 @@ func addSparseQuads(k *vm.Kernel) {
 			})
 		})
 	})
+}
+
+func findSparseQuads(k *vm.Kernel) {
+	dst, b, step, count, limit := k.Arg("dst"), k.Arg("b"), k.Arg("first"), k.Int(0), k.SplatArg("limit")
+	k.Loop(k.Arg("steps"), 1, func() {
+		pairs := k.Load(vm.I16, b.At(0))
+		sums := pairs.Shr(8).Add(pairs.Shl(8).Shr(8))
+		k.If(sums.Max(sums.Neg()).Gt(limit).Any(), func() {
+			step.Store(vm.I32, dst.At(0).Index(count, 4))
+			count.Inc(1)
+		})
+		b.Inc(quadStepBytes)
+		step.Inc(1)
+	})
+	k.SetResult("count", count)
 }
 
 func loadEach(k *vm.Kernel, t vm.Type, addresses []vm.Mem, offset int) (vectors []vm.Vec) {

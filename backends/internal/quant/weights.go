@@ -3,8 +3,10 @@ package quant
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
@@ -146,35 +148,29 @@ func (w *weights) packConstant(c *kernelapi.Call, isa simd.ISA, limit int) *pack
 
 // findRests lists the steps in which two neighbouring weights add up to more than limit, in size.
 func (k *chunk) findRests(c *kernelapi.Call, limit int) {
-	meter := pace.Meter{Call: c}
+	meter, steps := pace.Meter{Call: c}, make([]int32, k.steps)
 	for column := 0; column < k.panels*panelWidth; column += halfWidth {
-		r := rest{column: column}
-		for step := range k.steps {
-			meter.Count(halfWidth * quadLen)
-			quads, room := (*[halfWidth * quadLen]int8)(k.quadAt(step, column)), 0
-			for i := 0; i < len(quads)-1; i += 2 {
-				sum := int(quads[i]) + int(quads[i+1])
-				room |= (limit - sum) | (limit + sum)
-			}
-			if room < 0 {
-				r.steps = append(r.steps, int32(step))
-			}
+		count := 0
+		for step := 0; step < k.steps; step += blockSteps {
+			meter.Count(blockSteps)
+			count += simd.FindSparseQuads(&steps[count], &k.quadAt(step, column)[0], step, min(blockSteps, k.steps-step), int16(limit))
 		}
-		if r.steps != nil {
-			k.rests = append(k.rests, r)
+		if count > 0 {
+			k.rests = append(k.rests, rest{column: column, steps: slices.Clone(steps[:count])})
 		}
 	}
 }
 
 // splitRests halves the weights of those steps. Neither half is beyond 64 in size.
 func (k *chunk) splitRests() {
+	const size = halfWidth * quadLen
 	for i := range k.rests {
 		r := &k.rests[i]
-		r.quads = make([]int8, 0, len(r.steps)*halfWidth*quadLen)
-		for _, step := range r.steps {
-			quads := k.quadAt(int(step), r.column)[:halfWidth*quadLen]
-			for j, weight := range quads {
-				quads[j], r.quads = weight>>1, append(r.quads, weight-weight>>1)
+		r.quads = make([]int8, len(r.steps)*size)
+		for at, step := range r.steps {
+			kept, taken := (*[size]int8)(k.quadAt(int(step), r.column)), (*[size]int8)(r.quads[at*size:])
+			for j, weight := range kept {
+				kept[j], taken[j] = weight>>1, weight-weight>>1
 			}
 		}
 	}
@@ -200,7 +196,7 @@ func (w *weights) pack(c *kernelapi.Call, isa simd.ISA, k *chunk, index int) {
 		w.packChannels(c, k, first, columns)
 		return
 	case w.transposed:
-		w.packColumns(c, k, matrix[first*w.depth():], columns)
+		w.packColumns(c, isa, k, matrix[first*w.depth():], columns)
 	default:
 		w.packRows(c, k, matrix[first:], columns)
 	}
@@ -234,36 +230,46 @@ func (w *weights) packRows(c *kernelapi.Call, k *chunk, matrix []byte, columns i
 	}
 }
 
-func (w *weights) packColumns(c *kernelapi.Call, k *chunk, matrix []byte, columns int) {
-	var ordered []byte
-	if w.taps > 1 || w.run%quadLen != 0 {
-		ordered = bytes.Repeat([]byte{w.flip}, k.steps*quadLen)
-	}
-	meter, flips := pace.Meter{Call: c}, 0x01010101*uint32(w.flip)
-	for j := range columns {
-		column := matrix[j*w.depth():][:w.depth()]
-		if ordered != nil {
-			w.order(ordered, column)
-			column = ordered
+var orderedColumns scratch.Objects[scratch.Floats]
+
+// packColumns puts a panel's columns in the order of the steps, and transposes their quads as if they were floats.
+func (w *weights) packColumns(c *kernelapi.Call, isa simd.ISA, k *chunk, matrix []byte, columns int) {
+	meter, buffer := pace.Meter{Call: c}, orderedColumns.Get()
+	for first := 0; first < columns; first += panelWidth {
+		count := min(panelWidth, columns-first)
+		ordered := buffer.Take(count * k.steps)
+		for j := range count {
+			w.order(&meter, isa, attr.Bytes(ordered[j*k.steps:][:k.steps]), matrix[(first+j)*w.depth():][:w.depth()])
 		}
 		for step := 0; step < k.steps; step += blockSteps {
-			meter.Count(blockSteps)
-			panel := attr.Elements[uint32](attr.Bytes(k.quadAt(step, j)))
-			for i := range min(blockSteps, k.steps-step) {
-				panel[i*panelWidth] = binary.LittleEndian.Uint32(column[(step+i)*quadLen:]) ^ flips
-			}
+			meter.Count(blockSteps * panelWidth)
+			panel := attr.Elements[float32](attr.Bytes(k.quadAt(step, first)))
+			gemm.Transpose(panel, ordered[step:], count, min(blockSteps, k.steps-step), panelWidth, k.steps)
 		}
 	}
+	orderedColumns.Put(buffer)
 }
 
-// order puts a filter's taps outermost, and leaves the padding after each run alone.
-func (w *weights) order(dst, filter []byte) {
-	taps, tapsPerRun := w.taps, w.run/w.channels
-	for tap := range taps {
-		channels := dst[tap/tapsPerRun*roundUp(w.run, quadLen)+tap%tapsPerRun*w.channels:][:w.channels]
-		for i := range channels {
-			channels[i] = filter[i*taps+tap]
+// order recodes a filter with its taps outermost, and pads each run with zeros.
+func (w *weights) order(meter *pace.Meter, isa simd.ISA, dst, filter []byte) {
+	taps, tapsPerRun, padded := w.taps, w.run/w.channels, roundUp(w.run, quadLen)
+	for run := range taps / tapsPerRun {
+		to := dst[run*padded:][:padded]
+		for tap := 0; tap < tapsPerRun && taps > 1; tap++ {
+			meter.Count(w.channels)
+			channels, at := to[tap*w.channels:][:w.channels], run*tapsPerRun+tap
+			for i := range channels {
+				channels[i], at = filter[at], at+taps
+			}
 		}
+		from := to
+		if taps == 1 {
+			from = filter
+		}
+		for lo, hi := range pace.Spans(meter.Call, w.run) {
+			isa.FlipBytes(to[lo:hi], from[lo:], w.flip)
+		}
+		clear(to[w.run:])
 	}
 }
 

@@ -22030,6 +22030,48 @@ rows0_2:
 	VZEROUPPER
 	RET
 
+// func FindSparseQuads(dst *int32, b *int8, first int, steps int, limit int16) (count int)
+// Requires: AVX, AVX2
+TEXT ·FindSparseQuads(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         b+8(FP), CX
+	MOVQ         first+16(FP), DX
+	MOVQ         $+0, BX
+	MOVWQSX      limit+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTW X0, Y0
+	MOVQ         steps+24(FP), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (CX), Y1
+	VPSRAW    $0x08, Y1, Y2
+	VPSLLW    $0x08, Y1, Y1
+	VPSRAW    $0x08, Y1, Y1
+	VPADDW    Y1, Y2, Y1
+	VPXOR     Y2, Y2, Y2
+	VPSUBW    Y1, Y2, Y2
+	VPMAXSW   Y2, Y1, Y1
+	VPCMPGTW  Y0, Y1, Y1
+	VPMOVMSKB Y1, DI
+	CMPQ      DI, $+0
+	JEQ       skip3
+	MOVL      DX, (AX)(BX*4)
+	ADDQ      $+1, BX
+
+skip3:
+	ADDQ $+64, CX
+	ADDQ $+1, DX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ BX, count+40(FP)
+	VZEROUPPER
+	RET
+
 // func widenQuadsBy256(dst *int8, src *int8, steps int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·widenQuadsBy256(SB), NOSPLIT, $0-24

@@ -7123,6 +7123,55 @@ skip19:
 rows0_2:
 	RET
 
+// func FindSparseQuads(dst *int32, b *int8, first, steps int, limit int16) (count int)
+TEXT ·FindSparseQuads(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD b+8(FP), R1
+	MOVD first+16(FP), R2
+	MOVD $0, R3
+	MOVH limit+32(FP), R4
+	WORD $0x4e020c80 // dup v0.8h, w4
+	MOVD steps+24(FP), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4f180423 // sshr v3.8h, v1.8h, #8
+	WORD $0x4f180444 // sshr v4.8h, v2.8h, #8
+	WORD $0x4f185421 // shl v1.8h, v1.8h, #8
+	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x4e618461 // add v1.8h, v3.8h, v1.8h
+	WORD $0x4e628482 // add v2.8h, v4.8h, v2.8h
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e618464 // sub v4.8h, v3.8h, v1.8h
+	WORD $0x6e628463 // sub v3.8h, v3.8h, v2.8h
+	WORD $0x4e646421 // smax v1.8h, v1.8h, v4.8h
+	WORD $0x4e636442 // smax v2.8h, v2.8h, v3.8h
+	WORD $0x4e603421 // cmgt v1.8h, v1.8h, v0.8h
+	WORD $0x4e603442 // cmgt v2.8h, v2.8h, v0.8h
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R5
+	CMP $0, R5
+	BEQ skip3
+	ADD R3<<2, R0, R5
+	MOVW R2, 0(R5)
+	ADD $1, R3, R3
+
+skip3:
+	ADD $64, R1, R1
+	ADD $1, R2, R2
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	MOVD R3, count+40(FP)
+	RET
+
 // func WidenQuads(dst, src *int8, steps int)
 TEXT ·widenQuadsBy256(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0

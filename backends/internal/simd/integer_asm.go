@@ -84,6 +84,11 @@ var formMulChannels form
 //go:noescape
 func AddSparseQuads(c *int32, a *uint8, b *int8, rowAt, depthAt, steps []int32, cStride int)
 
+// FindSparseQuads lists the steps of half a panel that have a pair of bytes beyond limit. It numbers them from first on.
+//
+//go:noescape
+func FindSparseQuads(dst *int32, b *int8, first, steps int, limit int16) (count int)
+
 // WidenQuads doubles the size of a panel, for MulWideQuads.
 func (isa ISA) WidenQuads(dst, src *int8, steps int) {
 	if onAMD64 && isa.runs(&formWidenQuads) {

@@ -48,6 +48,11 @@ func AddSparseQuads(c *int32, a *uint8, b *int8, rowAt, depthAt, steps []int32, 
 	panic("no vector kernels on this architecture")
 }
 
+// FindSparseQuads lists the steps of half a panel that have a pair of bytes beyond limit. It numbers them from first on.
+func FindSparseQuads(dst *int32, b *int8, first, steps int, limit int16) (count int) {
+	panic("no vector kernels on this architecture")
+}
+
 // WidenQuads doubles the size of a panel, for MulWideQuads.
 func (ISA) WidenQuads(dst, src *int8, steps int) { panic("no vector kernels on this architecture") }
 

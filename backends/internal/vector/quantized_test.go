@@ -113,6 +113,18 @@ func TestWarmQuantisedCallsDoNotAllocate(t *testing.T) {
 	}
 }
 
+func BenchmarkPackingBytes(b *testing.B) {
+	for _, filter := range []string{"[512,512,3,3]", "[4608,512,1,1]"} {
+		b.Run(filter, func(b *testing.B) {
+			p := quantisedCall(b, "quantized_conv2d uint8 input=[1,3,3,512]@NHWC filter=int8"+filter+"~-68..68 const")
+			for b.Loop() {
+				p.Env = backendtest.Threads(1)
+				_ = p.Kernel.Pack(p.Call)
+			}
+		})
+	}
+}
+
 func BenchmarkQuantised(b *testing.B) {
 	for _, line := range []string{
 		"matmul int8 x=[1024,1024] y=[1024,1024]", "matmul int8 x=[20000,16] y=[16,9]", "matmul int8 x=[1,2048] y=[2048,2048]",
