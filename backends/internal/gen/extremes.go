@@ -8,13 +8,17 @@ import (
 
 func init() { family("extremes", extremes) }
 
-// extremes describes max_of_rows and min_of_rows. Their grid's operands are an extreme for each row, the
+// extremes describes max_of_rows, min_of_rows and sum_of_rows. Their grid's operands are an extreme for each row, the
 // rows, and the index of the first element that has it. That is wanted if its stride is 4 or 8 bytes.
 // NaN and -0 count as in Go's max and min.
 func extremes(f *vm.File) {
 	for _, d := range realDTypes {
 		extremeOfRows(f, "max", d, vm.Vec.Max)
 		extremeOfRows(f, "min", d, vm.Vec.Min)
+	}
+	// Nor does the order change a sum that wraps, so narrow integers need not be widened.
+	for _, d := range []dtype{u8, u16} {
+		extremeOfRows(f, "sum", d, vm.Vec.Add)
 	}
 }
 
@@ -24,7 +28,11 @@ func extremeOfRows(f *vm.File, name string, d dtype, op func(v, w vm.Vec) vm.Vec
 		g := gridFields{k, k.Arg("grid")}
 		r, dst, x, index := row{k, g.field(gridColumns), d}, g.operandField(0, operandFirst), g.operandField(1, operandFirst), g.operandField(2, operandFirst)
 		k.Loop(g.field(gridRows), 1, func() {
-			d.store(dst.At(0), 1, r.extreme(x, op, r.first(x)))
+			if name == "sum" {
+				d.store(dst.At(0), 1, r.extreme(x, op, k.Zero(d.lanes)))
+			} else {
+				d.store(dst.At(0), 1, r.extreme(x, op, r.first(x)))
+			}
 			stride := g.operandField(2, operandRowStride)
 			k.If(stride.Ne(0), func() {
 				at := r.find(x, r.first(dst))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
@@ -47,20 +46,33 @@ func logic(f *vm.File) {
 	}
 }
 
-// shifts describes those of an unsigned dtype and its signed one. Only lanes of 32 bits or more shift each by its own count.
+// shifts describes those of an unsigned dtype and its signed one.
 func shifts(f *vm.File, d dtype) {
-	lanes := plainDType(vm.Unsigned(max(d.size(), 4)))
-	shift := func(op func(x, by vm.Vec) vm.Vec) func(x, by vm.Vec) vm.Vec {
-		return func(x, by vm.Vec) vm.Vec {
-			x, by = bitsOf(x), bitsOf(by)
-			return op(x, by).And(by.Shr(bits.Len(uint(8*lanes.size() - 1))).Eq(x.Kernel().Zero(by.Type)))
-		}
-	}
-	left, right := shift(vm.Vec.ShlBy), shift(vm.Vec.ShrBy)
-	binaryOperation("bitwise_left_shift", left).on(d.in(lanes.lanes), d.signed()).add(f)
-	binaryOperation("logical_right_shift", right).exactly().on(d.in(lanes.lanes), d.signed()).add(f)
+	binaryOperation("bitwise_left_shift", func(x, by vm.Vec) vm.Vec { return shifted(x, by, true) }).on(d, d.signed()).add(f)
+	binaryOperation("logical_right_shift", func(x, by vm.Vec) vm.Vec { return shifted(x, by, false) }).on(d, d.signed()).add(f)
 	binaryOperation("arithmetic_right_shift", func(x, by vm.Vec) vm.Vec {
 		negative := x.Lt(x.Kernel().Zero(x.Type))
-		return right(x.Xor(negative), by).Xor(negative)
-	}).define(f, d.signed().in(lanes.signed().lanes))
+		return shifted(bitsOf(x.Xor(negative)), bitsOf(by), false).Xor(negative)
+	}).define(f, d.signed())
+}
+
+// shifted moves each unsigned lane by its own count, which may be any. Narrow lanes take a step for each bit of that.
+func shifted(x, by vm.Vec, left bool) vm.Vec {
+	k, t, width := x.Kernel(), x.Type, 8*x.Type.Size()
+	switch {
+	case width >= 32 && left:
+		x = x.ShlBy(by)
+	case width >= 32:
+		x = x.ShrBy(by)
+	}
+	for n, ones := 1, uint64(1)<<width-1; width < 32 && n < width; n *= 2 {
+		var moved vm.Vec
+		if left {
+			moved = x.As(vm.U16).Shl(n).And(k.Bits(t, ones<<n))
+		} else {
+			moved = x.As(vm.U16).Shr(n).And(k.Bits(t, ones>>n))
+		}
+		x = by.And(k.Const(t, float64(n))).Eq(k.Zero(t)).Select(x, moved.As(t))
+	}
+	return x.And(by.And(k.Const(t, float64(-width))).Eq(k.Zero(t)))
 }

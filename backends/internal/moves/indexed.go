@@ -118,12 +118,12 @@ func (cells *Cells) each(lo, hi int, use func(first int, places []int)) {
 	}
 }
 
-// A cell is moved in bands, so that threads can share wide ones.
-const bandBytes = 4 << 10
+// Cells are moved in bands, so that threads can share wide ones. Updates, which must keep their order, have narrow bands.
+const updateBand = 4 << 10
 
 // eachBand calls use, on all threads, for the same n bytes from column on of several cells. Each of so
 // many equal runs of cells stays on one thread, in order.
-func (cells *Cells) eachBand(c *kernelapi.Call, runs int, use func(first int, places []int, column, n int)) {
+func (cells *Cells) eachBand(c *kernelapi.Call, runs, bandBytes int, use func(first int, places []int, column, n int)) {
 	if cells.count == 0 {
 		return
 	}
@@ -147,7 +147,7 @@ func Pick(find Finder) func(*kernelapi.Call) error {
 	return func(c *kernelapi.Call) error {
 		cells, err := find(c)
 		x, out, size := c.In[0].Data, c.Out[0].Data, cells.size
-		cells.eachBand(c, cells.count, func(first int, places []int, column, n int) {
+		cells.eachBand(c, cells.count, pieceBytes, func(first int, places []int, column, n int) {
 			if size == c.Out[0].DType.Size() {
 				pickElements(out[first*size:], x, places, size)
 				return
@@ -174,7 +174,7 @@ func (cells *Cells) Scatter(c *kernelapi.Call, updates []byte) {
 		cells.Combine(c, updates, func(cell, update []byte) { copy(cell, update) })
 		return
 	}
-	cells.eachBand(c, cells.groups, func(first int, places []int, _, _ int) {
+	cells.eachBand(c, cells.groups, updateBand, func(first int, places []int, _, _ int) {
 		putElements(out, updates[first*cells.size:], places, cells.size)
 	})
 }
@@ -182,7 +182,7 @@ func (cells *Cells) Scatter(c *kernelapi.Call, updates []byte) {
 // Combine changes the cells of a call's output by the updates. Each element meets its updates in order.
 func (cells *Cells) Combine(c *kernelapi.Call, updates []byte, combine Combiner) {
 	out, size := c.Out[0].Data, cells.size
-	cells.eachBand(c, cells.groups, func(first int, places []int, column, n int) {
+	cells.eachBand(c, cells.groups, updateBand, func(first int, places []int, column, n int) {
 		for i, place := range places {
 			combine(out[place*size+column:][:n], updates[(first+i)*size+column:][:n])
 		}

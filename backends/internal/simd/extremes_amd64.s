@@ -5198,6 +5198,428 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func sumOfRowsU8(grid *Grid)
+// Requires: AVX, AVX2
+TEXT ·sumOfRowsU8(SB), NOSPLIT, $0-8
+	MOVQ grid+0(FP), AX
+	MOVQ 8(AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ (AX), DI
+	CMPQ DI, $+1
+	JLT  skip1
+
+loop2:
+	VPXOR   Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	MOVQ    BX, R8
+	MOVQ    CX, R9
+	CMPQ    R9, $+128
+	JLT     skip3
+
+loop4:
+	VMOVUPS (R8), Y5
+	VMOVUPS 32(R8), Y6
+	VMOVUPS 64(R8), Y7
+	VMOVUPS 96(R8), Y8
+	VPADDB  Y5, Y1, Y1
+	VPADDB  Y6, Y2, Y2
+	VPADDB  Y7, Y3, Y3
+	VPADDB  Y8, Y4, Y4
+	ADDQ    $+128, R8
+	SUBQ    $+128, R9
+	CMPQ    R9, $+128
+	JGE     loop4
+
+skip3:
+	CMPQ R9, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R8), Y5
+	VPADDB  Y5, Y1, Y1
+	ADDQ    $+32, R8
+	SUBQ    $+32, R9
+	CMPQ    R9, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ      R9, $+0
+	JEQ       skip7
+	MOVQ      R9, R10
+	ANDQ      $+16, R10
+	CMPQ      R10, $+0
+	JEQ       skip8
+	VMOVUPS   (R8), X5
+	VMOVUPS   constants<>+0(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDB    Y5, Y1, Y1
+	ADDQ      $+16, R8
+
+skip8:
+	MOVQ      R9, R10
+	ANDQ      $+8, R10
+	CMPQ      R10, $+0
+	JEQ       skip9
+	VMOVSD    (R8), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDB    Y5, Y1, Y1
+	ADDQ      $+8, R8
+
+skip9:
+	MOVQ      R9, R10
+	ANDQ      $+4, R10
+	CMPQ      R10, $+0
+	JEQ       skip10
+	VMOVSS    (R8), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDB    Y5, Y1, Y1
+	ADDQ      $+4, R8
+
+skip10:
+	MOVQ      R9, R10
+	ANDQ      $+2, R10
+	CMPQ      R10, $+0
+	JEQ       skip11
+	MOVWQZX   (R8), R10
+	VMOVQ     R10, X5
+	VMOVUPS   constants<>+128(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDB    Y5, Y1, Y1
+	ADDQ      $+2, R8
+
+skip11:
+	ANDQ      $+1, R9
+	CMPQ      R9, $+0
+	JEQ       skip12
+	MOVBQZX   (R8), R9
+	VMOVQ     R9, X5
+	VMOVUPS   constants<>+160(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y0
+	VPADDB    Y0, Y1, Y1
+	ADDQ      $+1, R8
+
+skip12:
+skip7:
+	VPADDB       Y2, Y1, Y0
+	VPADDB       Y4, Y3, Y1
+	VPADDB       Y1, Y0, Y0
+	VPMOVZXBW    X0, Y1
+	VPERM2F128   $0x31, Y0, Y0, Y0
+	VPMOVZXBW    X0, Y0
+	VPADDW       Y0, Y1, Y0
+	VPMOVZXWD    X0, Y1
+	VPERM2F128   $0x31, Y0, Y0, Y0
+	VPMOVZXWD    X0, Y0
+	VPADDD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VBROADCASTSS constants<>+160(SB), Y1
+	VPAND        Y1, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R8
+	MOVB         R8, (DX)
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip13
+	VPBROADCASTB (DX), Y0
+	MOVQ         BX, R9
+	MOVQ         CX, R10
+	CMPQ         R10, $+128
+	JLT          skip15
+
+loop16:
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y2
+	VMOVUPS   64(R9), Y3
+	VMOVUPS   96(R9), Y4
+	VPCMPEQB  Y0, Y1, Y1
+	VPCMPEQB  Y0, Y2, Y2
+	VPCMPEQB  Y0, Y3, Y3
+	VPCMPEQB  Y0, Y4, Y4
+	VPOR      Y2, Y1, Y1
+	VPOR      Y4, Y3, Y2
+	VPOR      Y2, Y1, Y1
+	VPMOVMSKB Y1, R11
+	CMPQ      R11, $+0
+	JNE       found14
+	ADDQ      $+128, R9
+	SUBQ      $+128, R10
+	CMPQ      R10, $+128
+	JGE       loop16
+
+skip15:
+found14:
+	CMPQ R10, $+32
+	JLT  skip18
+
+loop19:
+	VMOVUPS   (R9), Y1
+	VPCMPEQB  Y0, Y1, Y1
+	VPMOVMSKB Y1, R11
+	CMPQ      R11, $+0
+	JNE       found17
+	ADDQ      $+32, R9
+	SUBQ      $+32, R10
+	CMPQ      R10, $+32
+	JGE       loop19
+
+skip18:
+found17:
+	CMPQ R10, $+1
+	JLT  skip21
+
+loop22:
+	VPBROADCASTB (R9), Y1
+	VPCMPEQB     Y0, Y1, Y1
+	VPMOVMSKB    Y1, R11
+	CMPQ         R11, $+0
+	JNE          found20
+	ADDQ         $+1, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop22
+
+skip21:
+found20:
+	MOVQ CX, R9
+	SUBQ R10, R9
+	MOVL R9, (SI)
+	CMPQ R8, $+8
+	JNE  skip23
+	MOVQ R9, (SI)
+
+skip23:
+	ADDQ R8, SI
+
+skip13:
+	MOVQ 32(AX), R8
+	ADDQ R8, DX
+	MOVQ 56(AX), R8
+	ADDQ R8, BX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func sumOfRowsU16(grid *Grid)
+// Requires: AVX, AVX2
+TEXT ·sumOfRowsU16(SB), NOSPLIT, $0-8
+	MOVQ grid+0(FP), AX
+	MOVQ 8(AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ (AX), DI
+	CMPQ DI, $+1
+	JLT  skip1
+
+loop2:
+	VPXOR   Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	MOVQ    BX, R8
+	MOVQ    CX, R9
+	CMPQ    R9, $+64
+	JLT     skip3
+
+loop4:
+	VMOVUPS (R8), Y5
+	VMOVUPS 32(R8), Y6
+	VMOVUPS 64(R8), Y7
+	VMOVUPS 96(R8), Y8
+	VPADDW  Y5, Y1, Y1
+	VPADDW  Y6, Y2, Y2
+	VPADDW  Y7, Y3, Y3
+	VPADDW  Y8, Y4, Y4
+	ADDQ    $+128, R8
+	SUBQ    $+64, R9
+	CMPQ    R9, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ R9, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R8), Y5
+	VPADDW  Y5, Y1, Y1
+	ADDQ    $+32, R8
+	SUBQ    $+16, R9
+	CMPQ    R9, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ      R9, $+0
+	JEQ       skip7
+	MOVQ      R9, R10
+	ANDQ      $+8, R10
+	CMPQ      R10, $+0
+	JEQ       skip8
+	VMOVUPS   (R8), X5
+	VMOVUPS   constants<>+0(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDW    Y5, Y1, Y1
+	ADDQ      $+16, R8
+
+skip8:
+	MOVQ      R9, R10
+	ANDQ      $+4, R10
+	CMPQ      R10, $+0
+	JEQ       skip9
+	VMOVSD    (R8), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDW    Y5, Y1, Y1
+	ADDQ      $+8, R8
+
+skip9:
+	MOVQ      R9, R10
+	ANDQ      $+2, R10
+	CMPQ      R10, $+0
+	JEQ       skip10
+	VMOVSS    (R8), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y5
+	VPADDW    Y5, Y1, Y1
+	ADDQ      $+4, R8
+
+skip10:
+	ANDQ      $+1, R9
+	CMPQ      R9, $+0
+	JEQ       skip11
+	MOVWQZX   (R8), R9
+	VMOVQ     R9, X5
+	VMOVUPS   constants<>+128(SB), Y6
+	VPBLENDVB Y6, Y5, Y0, Y0
+	VPADDW    Y0, Y1, Y1
+	ADDQ      $+2, R8
+
+skip11:
+skip7:
+	VPADDW       Y2, Y1, Y0
+	VPADDW       Y4, Y3, Y1
+	VPADDW       Y1, Y0, Y0
+	VPMOVZXWD    X0, Y1
+	VPERM2F128   $0x31, Y0, Y0, Y0
+	VPMOVZXWD    X0, Y0
+	VPADDD       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VPAND        Y1, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, R8
+	MOVW         R8, (DX)
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip12
+	VPBROADCASTW (DX), Y0
+	MOVQ         BX, R9
+	MOVQ         CX, R10
+	CMPQ         R10, $+64
+	JLT          skip14
+
+loop15:
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y2
+	VMOVUPS   64(R9), Y3
+	VMOVUPS   96(R9), Y4
+	VPCMPEQW  Y0, Y1, Y1
+	VPCMPEQW  Y0, Y2, Y2
+	VPCMPEQW  Y0, Y3, Y3
+	VPCMPEQW  Y0, Y4, Y4
+	VPOR      Y2, Y1, Y1
+	VPOR      Y4, Y3, Y2
+	VPOR      Y2, Y1, Y1
+	VPMOVMSKB Y1, R11
+	CMPQ      R11, $+0
+	JNE       found13
+	ADDQ      $+128, R9
+	SUBQ      $+64, R10
+	CMPQ      R10, $+64
+	JGE       loop15
+
+skip14:
+found13:
+	CMPQ R10, $+16
+	JLT  skip17
+
+loop18:
+	VMOVUPS   (R9), Y1
+	VPCMPEQW  Y0, Y1, Y1
+	VPMOVMSKB Y1, R11
+	CMPQ      R11, $+0
+	JNE       found16
+	ADDQ      $+32, R9
+	SUBQ      $+16, R10
+	CMPQ      R10, $+16
+	JGE       loop18
+
+skip17:
+found16:
+	CMPQ R10, $+1
+	JLT  skip20
+
+loop21:
+	VPBROADCASTW (R9), Y1
+	VPCMPEQW     Y0, Y1, Y1
+	VPMOVMSKB    Y1, R11
+	CMPQ         R11, $+0
+	JNE          found19
+	ADDQ         $+2, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop21
+
+skip20:
+found19:
+	MOVQ CX, R9
+	SUBQ R10, R9
+	MOVL R9, (SI)
+	CMPQ R8, $+8
+	JNE  skip22
+	MOVQ R9, (SI)
+
+skip22:
+	ADDQ R8, SI
+
+skip12:
+	MOVQ 32(AX), R8
+	ADDQ R8, DX
+	MOVQ 56(AX), R8
+	ADDQ R8, BX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0x0000000000000000

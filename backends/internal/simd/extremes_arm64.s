@@ -6108,6 +6108,512 @@ skip10:
 skip1:
 	RET
 
+// func sumOfRowsU8(grid *Grid)
+TEXT ·sumOfRowsU8(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD 8(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 0(R1), R6
+	CMP $1, R6
+	BLT skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R4, R7
+	MOVD R2, R8
+	CMP $128, R8
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R7), (F9, F10)
+	FLDPQ 32(R7), (F11, F12)
+	FLDPQ 64(R7), (F13, F14)
+	FLDPQ 96(R7), (F15, F16)
+	WORD $0x4e298421 // add v1.16b, v1.16b, v9.16b
+	WORD $0x4e2a8442 // add v2.16b, v2.16b, v10.16b
+	WORD $0x4e2b8463 // add v3.16b, v3.16b, v11.16b
+	WORD $0x4e2c8484 // add v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d84a5 // add v5.16b, v5.16b, v13.16b
+	WORD $0x4e2e84c6 // add v6.16b, v6.16b, v14.16b
+	WORD $0x4e2f84e7 // add v7.16b, v7.16b, v15.16b
+	WORD $0x4e308508 // add v8.16b, v8.16b, v16.16b
+	ADD $128, R7, R7
+	SUB $128, R8, R8
+	CMP $128, R8
+	BGE loop4
+
+skip3:
+	CMP $32, R8
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R7), (F9, F10)
+	WORD $0x4e298421 // add v1.16b, v1.16b, v9.16b
+	WORD $0x4e2a8442 // add v2.16b, v2.16b, v10.16b
+	ADD $32, R7, R7
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop6
+
+skip5:
+	CMP $0, R8
+	BEQ skip7
+	AND $16, R8, R9
+	CMP $0, R9
+	BEQ skip8
+	FMOVQ 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 0(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2b8421 // add v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c8442 // add v2.16b, v2.16b, v12.16b
+	ADD $16, R7, R7
+
+skip8:
+	AND $8, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVD 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2b8421 // add v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c8442 // add v2.16b, v2.16b, v12.16b
+	ADD $8, R7, R7
+
+skip9:
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVS 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2b8421 // add v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c8442 // add v2.16b, v2.16b, v12.16b
+	ADD $4, R7, R7
+
+skip10:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip11
+	MOVHU 0(R7), R9
+	FMOVD R9, F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 128(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2b8421 // add v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c8442 // add v2.16b, v2.16b, v12.16b
+	ADD $2, R7, R7
+
+skip11:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip12
+	MOVBU 0(R7), R8
+	FMOVD R8, F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 160(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2b8421 // add v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c8442 // add v2.16b, v2.16b, v12.16b
+	ADD $1, R7, R7
+
+skip12:
+
+skip7:
+	WORD $0x4e238420 // add v0.16b, v1.16b, v3.16b
+	WORD $0x4e248441 // add v1.16b, v2.16b, v4.16b
+	WORD $0x4e2784a2 // add v2.16b, v5.16b, v7.16b
+	WORD $0x4e2884c3 // add v3.16b, v6.16b, v8.16b
+	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
+	WORD $0x4e238421 // add v1.16b, v1.16b, v3.16b
+	WORD $0x2f08a402 // uxtl v2.8h, v0.8b
+	WORD $0x6f08a400 // uxtl2 v0.8h, v0.16b
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a421 // uxtl2 v1.8h, v1.16b
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x4e618400 // add v0.8h, v0.8h, v1.8h
+	WORD $0x2f10a441 // uxtl v1.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x2f10a403 // uxtl v3.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R0), F1
+	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+	VMOV V0.B16, V3.B16
+	WORD $0x4e431821 // uzp1 v1.8h, v1.8h, v3.8h
+	WORD $0x4e401840 // uzp1 v0.8h, v2.8h, v0.8h
+	WORD $0x4e001820 // uzp1 v0.16b, v1.16b, v0.16b
+	FMOVD F0, R7
+	MOVB R7, 0(R3)
+	MOVD 80(R1), R7
+	CMP $0, R7
+	BEQ skip13
+	WORD $0x4d40c060 // ld1r {v0.16b}, [x3]
+	MOVD R4, R8
+	MOVD R2, R9
+	CMP $128, R9
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R8), (F1, F2)
+	FLDPQ 32(R8), (F3, F4)
+	FLDPQ 64(R8), (F5, F6)
+	FLDPQ 96(R8), (F7, F8)
+	WORD $0x6e208c21 // cmeq v1.16b, v1.16b, v0.16b
+	WORD $0x6e208c42 // cmeq v2.16b, v2.16b, v0.16b
+	WORD $0x6e208c63 // cmeq v3.16b, v3.16b, v0.16b
+	WORD $0x6e208c84 // cmeq v4.16b, v4.16b, v0.16b
+	WORD $0x6e208ca5 // cmeq v5.16b, v5.16b, v0.16b
+	WORD $0x6e208cc6 // cmeq v6.16b, v6.16b, v0.16b
+	WORD $0x6e208ce7 // cmeq v7.16b, v7.16b, v0.16b
+	WORD $0x6e208d08 // cmeq v8.16b, v8.16b, v0.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea71ca3 // orr v3.16b, v5.16b, v7.16b
+	WORD $0x4ea81cc4 // orr v4.16b, v6.16b, v8.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found14
+	ADD $128, R8, R8
+	SUB $128, R9, R9
+	CMP $128, R9
+	BGE loop16
+
+skip15:
+
+found14:
+	CMP $32, R9
+	BLT skip18
+
+loop19:
+	FLDPQ 0(R8), (F1, F2)
+	WORD $0x6e208c21 // cmeq v1.16b, v1.16b, v0.16b
+	WORD $0x6e208c42 // cmeq v2.16b, v2.16b, v0.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found17
+	ADD $32, R8, R8
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop19
+
+skip18:
+
+found17:
+	CMP $1, R9
+	BLT skip21
+
+loop22:
+	WORD $0x4d40c101 // ld1r {v1.16b}, [x8]
+	WORD $0x6e208c22 // cmeq v2.16b, v1.16b, v0.16b
+	WORD $0x6e208c21 // cmeq v1.16b, v1.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found20
+	ADD $1, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop22
+
+skip21:
+
+found20:
+	SUB R9, R2, R8
+	MOVW R8, 0(R5)
+	CMP $8, R7
+	BNE skip23
+	MOVD R8, 0(R5)
+
+skip23:
+	ADD R7, R5, R5
+
+skip13:
+	MOVD 32(R1), R7
+	ADD R7, R3, R3
+	MOVD 56(R1), R7
+	ADD R7, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop2
+
+skip1:
+	RET
+
+// func sumOfRowsU16(grid *Grid)
+TEXT ·sumOfRowsU16(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD 8(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 0(R1), R6
+	CMP $1, R6
+	BLT skip1
+
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R4, R7
+	MOVD R2, R8
+	CMP $64, R8
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R7), (F9, F10)
+	FLDPQ 32(R7), (F11, F12)
+	FLDPQ 64(R7), (F13, F14)
+	FLDPQ 96(R7), (F15, F16)
+	WORD $0x4e698421 // add v1.8h, v1.8h, v9.8h
+	WORD $0x4e6a8442 // add v2.8h, v2.8h, v10.8h
+	WORD $0x4e6b8463 // add v3.8h, v3.8h, v11.8h
+	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
+	WORD $0x4e6d84a5 // add v5.8h, v5.8h, v13.8h
+	WORD $0x4e6e84c6 // add v6.8h, v6.8h, v14.8h
+	WORD $0x4e6f84e7 // add v7.8h, v7.8h, v15.8h
+	WORD $0x4e708508 // add v8.8h, v8.8h, v16.8h
+	ADD $128, R7, R7
+	SUB $64, R8, R8
+	CMP $64, R8
+	BGE loop4
+
+skip3:
+	CMP $16, R8
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R7), (F9, F10)
+	WORD $0x4e698421 // add v1.8h, v1.8h, v9.8h
+	WORD $0x4e6a8442 // add v2.8h, v2.8h, v10.8h
+	ADD $32, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop6
+
+skip5:
+	CMP $0, R8
+	BEQ skip7
+	AND $8, R8, R9
+	CMP $0, R9
+	BEQ skip8
+	FMOVQ 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 0(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6b8421 // add v1.8h, v1.8h, v11.8h
+	WORD $0x4e6c8442 // add v2.8h, v2.8h, v12.8h
+	ADD $16, R7, R7
+
+skip8:
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVD 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 32(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6b8421 // add v1.8h, v1.8h, v11.8h
+	WORD $0x4e6c8442 // add v2.8h, v2.8h, v12.8h
+	ADD $8, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVS 0(R7), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 64(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6b8421 // add v1.8h, v1.8h, v11.8h
+	WORD $0x4e6c8442 // add v2.8h, v2.8h, v12.8h
+	ADD $4, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	MOVHU 0(R7), R8
+	FMOVD R8, F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 128(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e6b8421 // add v1.8h, v1.8h, v11.8h
+	WORD $0x4e6c8442 // add v2.8h, v2.8h, v12.8h
+	ADD $2, R7, R7
+
+skip11:
+
+skip7:
+	WORD $0x4e638420 // add v0.8h, v1.8h, v3.8h
+	WORD $0x4e648441 // add v1.8h, v2.8h, v4.8h
+	WORD $0x4e6784a2 // add v2.8h, v5.8h, v7.8h
+	WORD $0x4e6884c3 // add v3.8h, v6.8h, v8.8h
+	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
+	WORD $0x4e638421 // add v1.8h, v1.8h, v3.8h
+	WORD $0x2f10a402 // uxtl v2.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x2f10a423 // uxtl v3.4s, v1.4h
+	WORD $0x6f10a421 // uxtl2 v1.4s, v1.8h
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVQ 208(R0), F1
+	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4e401840 // uzp1 v0.8h, v2.8h, v0.8h
+	FMOVD F0, R7
+	MOVH R7, 0(R3)
+	MOVD 80(R1), R7
+	CMP $0, R7
+	BEQ skip12
+	WORD $0x4d40c460 // ld1r {v0.8h}, [x3]
+	MOVD R4, R8
+	MOVD R2, R9
+	CMP $64, R9
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R8), (F1, F2)
+	FLDPQ 32(R8), (F3, F4)
+	FLDPQ 64(R8), (F5, F6)
+	FLDPQ 96(R8), (F7, F8)
+	WORD $0x6e608c21 // cmeq v1.8h, v1.8h, v0.8h
+	WORD $0x6e608c42 // cmeq v2.8h, v2.8h, v0.8h
+	WORD $0x6e608c63 // cmeq v3.8h, v3.8h, v0.8h
+	WORD $0x6e608c84 // cmeq v4.8h, v4.8h, v0.8h
+	WORD $0x6e608ca5 // cmeq v5.8h, v5.8h, v0.8h
+	WORD $0x6e608cc6 // cmeq v6.8h, v6.8h, v0.8h
+	WORD $0x6e608ce7 // cmeq v7.8h, v7.8h, v0.8h
+	WORD $0x6e608d08 // cmeq v8.8h, v8.8h, v0.8h
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea71ca3 // orr v3.16b, v5.16b, v7.16b
+	WORD $0x4ea81cc4 // orr v4.16b, v6.16b, v8.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found13
+	ADD $128, R8, R8
+	SUB $64, R9, R9
+	CMP $64, R9
+	BGE loop15
+
+skip14:
+
+found13:
+	CMP $16, R9
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R8), (F1, F2)
+	WORD $0x6e608c21 // cmeq v1.8h, v1.8h, v0.8h
+	WORD $0x6e608c42 // cmeq v2.8h, v2.8h, v0.8h
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found16
+	ADD $32, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop18
+
+skip17:
+
+found16:
+	CMP $1, R9
+	BLT skip20
+
+loop21:
+	WORD $0x4d40c501 // ld1r {v1.8h}, [x8]
+	WORD $0x6e608c22 // cmeq v2.8h, v1.8h, v0.8h
+	WORD $0x6e608c21 // cmeq v1.8h, v1.8h, v0.8h
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R10
+	CMP $0, R10
+	BNE found19
+	ADD $2, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop21
+
+skip20:
+
+found19:
+	SUB R9, R2, R8
+	MOVW R8, 0(R5)
+	CMP $8, R7
+	BNE skip22
+	MOVD R8, 0(R5)
+
+skip22:
+	ADD R7, R5, R5
+
+skip12:
+	MOVD 32(R1), R7
+	ADD R7, R3, R3
+	MOVD 56(R1), R7
+	ADD R7, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop2
+
+skip1:
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0x0000000000000000

@@ -28,6 +28,8 @@ func maxOfRowsU32(grid *Grid)
 func minOfRowsU32(grid *Grid)
 func maxOfRowsU64(grid *Grid)
 func minOfRowsU64(grid *Grid)
+func sumOfRowsU8(grid *Grid)
+func sumOfRowsU16(grid *Grid)
 
 func init() {
 	list("max_of_rows", "float16", []int{2, 2, 8}, 1, maxOfRowsF16)
@@ -54,4 +56,6 @@ func init() {
 	list("min_of_rows", "uint32", []int{4, 4, 8}, 1, minOfRowsU32)
 	list("max_of_rows", "uint64", []int{8, 8, 8}, 1, maxOfRowsU64)
 	list("min_of_rows", "uint64", []int{8, 8, 8}, 1, minOfRowsU64)
+	list("sum_of_rows", "uint8", []int{1, 1, 8}, 1, sumOfRowsU8)
+	list("sum_of_rows", "uint16", []int{2, 2, 8}, 1, sumOfRowsU16)
 }

@@ -8964,7 +8964,7 @@ skip11:
 	RET
 
 // func mapBitwiseLeftShiftU8(grid *Grid)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapBitwiseLeftShiftU8(SB), NOSPLIT, $32-8
 	MOVQ grid+0(FP), AX
 	MOVQ $+0, CX
@@ -8972,7 +8972,7 @@ TEXT ·mapBitwiseLeftShiftU8(SB), NOSPLIT, $32-8
 
 row1:
 	MOVQ 8(AX), BX
-	ANDQ $+7, BX
+	ANDQ $+31, BX
 
 seek2:
 	MOVQ  8(AX), SI
@@ -8992,68 +8992,211 @@ seek2:
 	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
-	SUBQ  $+8, R10
+	SUBQ  $+32, R10
 	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
+	SUBQ  $+32, SI
 	ANDQ  SI, DI
 	ADDQ  DI, R9
 	MOVQ  DX, DI
-	MOVQ  $+8, SI
+	MOVQ  $+32, SI
 
 skip3:
-	CMPQ SI, $+32
+	CMPQ SI, $+128
 	JLT  skip4
 
 loop5:
-	VMOVSD       (R8), X0
-	VPMOVZXBD    X0, Y0
-	VMOVSD       8(R8), X1
-	VPMOVZXBD    X1, Y1
-	VMOVSD       16(R8), X2
-	VPMOVZXBD    X2, Y2
-	VMOVSD       24(R8), X3
-	VPMOVZXBD    X3, Y3
-	VMOVSD       (R9), X4
-	VPMOVZXBD    X4, Y4
-	VMOVSD       8(R9), X5
-	VPMOVZXBD    X5, Y5
-	VMOVSD       16(R9), X6
-	VPMOVZXBD    X6, Y6
-	VMOVSD       24(R9), X7
-	VPMOVZXBD    X7, Y7
-	VPSLLVD      Y4, Y0, Y0
-	VPSRLD       $0x05, Y4, Y4
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSLLW       $0x01, Y0, Y8
+	VBROADCASTSS constants<>+48(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+0(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSLLW       $0x02, Y0, Y8
+	VBROADCASTSS constants<>+52(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+56(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSLLW       $0x04, Y0, Y8
+	VBROADCASTSS constants<>+60(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+64(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VBROADCASTSS constants<>+68(SB), Y8
+	VPAND        Y8, Y4, Y4
 	VPXOR        Y8, Y8, Y8
-	VPCMPEQD     Y8, Y4, Y4
+	VPCMPEQB     Y8, Y4, Y4
 	VPAND        Y4, Y0, Y0
-	VPSLLVD      Y5, Y1, Y1
-	VPSRLD       $0x05, Y5, Y4
+	VPSLLW       $0x01, Y1, Y4
+	VBROADCASTSS constants<>+48(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSLLW       $0x02, Y1, Y4
+	VBROADCASTSS constants<>+52(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSLLW       $0x04, Y1, Y4
+	VBROADCASTSS constants<>+60(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y5, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQB     Y5, Y4, Y4
 	VPAND        Y4, Y1, Y1
-	VPSLLVD      Y6, Y2, Y2
-	VPSRLD       $0x05, Y6, Y4
+	VPSLLW       $0x01, Y2, Y4
+	VBROADCASTSS constants<>+48(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSLLW       $0x02, Y2, Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSLLW       $0x04, Y2, Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y6, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQB     Y5, Y4, Y4
 	VPAND        Y4, Y2, Y2
-	VPSLLVD      Y7, Y3, Y3
-	VPSRLD       $0x05, Y7, Y4
+	VPSLLW       $0x01, Y3, Y4
+	VBROADCASTSS constants<>+48(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSLLW       $0x02, Y3, Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSLLW       $0x04, Y3, Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y7, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQB     Y5, Y4, Y4
 	VPAND        Y4, Y3, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VPAND        Y4, Y2, Y2
-	VPAND        Y4, Y3, Y3
-	VPACKUSDW    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSDW    Y3, Y2, Y1
-	VPERMQ       $0xd8, Y1, Y1
-	VPACKUSWB    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+32
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSLLW       $0x01, Y0, Y2
+	VBROADCASTSS constants<>+48(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSLLW       $0x02, Y0, Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSLLW       $0x04, Y0, Y2
+	VBROADCASTSS constants<>+60(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VBROADCASTSS constants<>+68(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQB     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
 	MOVQ         64(AX), R10
@@ -9064,62 +9207,31 @@ loop5:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop5
+	JGE          loop9
 
-skip4:
-	CMPQ SI, $+8
-	JLT  skip6
-
-loop7:
-	VMOVSD       (R8), X0
-	VPMOVZXBD    X0, Y0
-	VMOVSD       (R9), X1
-	VPMOVZXBD    X1, Y1
-	VPSLLVD      Y1, Y0, Y0
-	VPSRLD       $0x05, Y1, Y1
-	VPXOR        Y2, Y2, Y2
-	VPCMPEQD     Y2, Y1, Y1
-	VPAND        Y1, Y0, Y0
-	VBROADCASTSS constants<>+48(SB), Y1
-	VPAND        Y1, Y0, Y0
-	VPACKUSDW    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSWB    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VMOVSD       X0, (DI)
-	ADDQ         $+8, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+8, R10
-	ADDQ         R10, R8
-	MOVQ         88(AX), R10
-	ANDQ         $+8, R10
-	ADDQ         R10, R9
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
-	JGE          loop7
-
-skip6:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip8
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip8:
-	CMPQ   SI, $+0
-	JEQ    skip9
-	VMOVSD (DX), X0
-	VMOVSD X0, -8(DI)(SI*1)
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip9:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
 	JLT  row1
+	SFENCE
 	VZEROUPPER
 	RET
 
 // func mapLogicalRightShiftU8(grid *Grid)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapLogicalRightShiftU8(SB), NOSPLIT, $32-8
 	MOVQ grid+0(FP), AX
 	MOVQ $+0, CX
@@ -9127,7 +9239,7 @@ TEXT ·mapLogicalRightShiftU8(SB), NOSPLIT, $32-8
 
 row1:
 	MOVQ 8(AX), BX
-	ANDQ $+7, BX
+	ANDQ $+31, BX
 
 seek2:
 	MOVQ  8(AX), SI
@@ -9147,232 +9259,211 @@ seek2:
 	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
-	SUBQ  $+8, R10
+	SUBQ  $+32, R10
 	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
+	SUBQ  $+32, SI
 	ANDQ  SI, DI
 	ADDQ  DI, R9
 	MOVQ  DX, DI
-	MOVQ  $+8, SI
+	MOVQ  $+32, SI
 
 skip3:
-	CMPQ SI, $+32
+	CMPQ SI, $+128
 	JLT  skip4
 
 loop5:
-	VMOVSD    (R8), X0
-	VPMOVZXBD X0, Y0
-	VMOVSD    8(R8), X1
-	VPMOVZXBD X1, Y1
-	VMOVSD    16(R8), X2
-	VPMOVZXBD X2, Y2
-	VMOVSD    24(R8), X3
-	VPMOVZXBD X3, Y3
-	VMOVSD    (R9), X4
-	VPMOVZXBD X4, Y4
-	VMOVSD    8(R9), X5
-	VPMOVZXBD X5, Y5
-	VMOVSD    16(R9), X6
-	VPMOVZXBD X6, Y6
-	VMOVSD    24(R9), X7
-	VPMOVZXBD X7, Y7
-	VPSRLVD   Y4, Y0, Y0
-	VPSRLD    $0x05, Y4, Y4
-	VPXOR     Y8, Y8, Y8
-	VPCMPEQD  Y8, Y4, Y4
-	VPAND     Y4, Y0, Y0
-	VPSRLVD   Y5, Y1, Y1
-	VPSRLD    $0x05, Y5, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y1, Y1
-	VPSRLVD   Y6, Y2, Y2
-	VPSRLD    $0x05, Y6, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y2, Y2
-	VPSRLVD   Y7, Y3, Y3
-	VPSRLD    $0x05, Y7, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y3, Y3
-	VPACKUSDW Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPACKUSDW Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VMOVUPS   Y0, (DI)
-	ADDQ      $+32, DI
-	MOVQ      64(AX), R10
-	ANDQ      $+32, R10
-	ADDQ      R10, R8
-	MOVQ      88(AX), R10
-	ANDQ      $+32, R10
-	ADDQ      R10, R9
-	SUBQ      $+32, SI
-	CMPQ      SI, $+32
-	JGE       loop5
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSRLW       $0x01, Y0, Y8
+	VBROADCASTSS constants<>+72(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+0(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSRLW       $0x02, Y0, Y8
+	VBROADCASTSS constants<>+76(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+56(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSRLW       $0x04, Y0, Y8
+	VBROADCASTSS constants<>+80(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+64(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VBROADCASTSS constants<>+68(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSRLW       $0x01, Y1, Y4
+	VBROADCASTSS constants<>+72(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSRLW       $0x02, Y1, Y4
+	VBROADCASTSS constants<>+76(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSRLW       $0x04, Y1, Y4
+	VBROADCASTSS constants<>+80(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSRLW       $0x01, Y2, Y4
+	VBROADCASTSS constants<>+72(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSRLW       $0x02, Y2, Y4
+	VBROADCASTSS constants<>+76(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSRLW       $0x04, Y2, Y4
+	VBROADCASTSS constants<>+80(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSRLW       $0x01, Y3, Y4
+	VBROADCASTSS constants<>+72(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+0(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSRLW       $0x02, Y3, Y4
+	VBROADCASTSS constants<>+76(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSRLW       $0x04, Y3, Y4
+	VBROADCASTSS constants<>+80(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+64(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VBROADCASTSS constants<>+68(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
 
 skip4:
-	CMPQ SI, $+8
-	JLT  skip6
-
-loop7:
-	VMOVSD    (R8), X0
-	VPMOVZXBD X0, Y0
-	VMOVSD    (R9), X1
-	VPMOVZXBD X1, Y1
-	VPSRLVD   Y1, Y0, Y0
-	VPSRLD    $0x05, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPEQD  Y2, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VMOVSD    X0, (DI)
-	ADDQ      $+8, DI
-	MOVQ      64(AX), R10
-	ANDQ      $+8, R10
-	ADDQ      R10, R8
-	MOVQ      88(AX), R10
-	ANDQ      $+8, R10
-	ADDQ      R10, R9
-	SUBQ      $+8, SI
-	CMPQ      SI, $+8
-	JGE       loop7
-
-skip6:
-	CMPQ BX, $+0
-	JEQ  skip8
-	MOVQ $+0, BX
-	JMP  seek2
-
-skip8:
-	CMPQ   SI, $+0
-	JEQ    skip9
-	VMOVSD (DX), X0
-	VMOVSD X0, -8(DI)(SI*1)
-
-skip9:
-	ADDQ $+1, CX
-	MOVQ (AX), BX
-	CMPQ CX, BX
-	JLT  row1
-	VZEROUPPER
-	RET
-
-// func mapArithmeticRightShiftI8(grid *Grid)
-// Requires: AVX, AVX2
-TEXT ·mapArithmeticRightShiftI8(SB), NOSPLIT, $32-8
-	MOVQ grid+0(FP), AX
-	MOVQ $+0, CX
-	LEAQ (SP), DX
-
-row1:
-	MOVQ 8(AX), BX
-	ANDQ $+7, BX
-
-seek2:
-	MOVQ  8(AX), SI
-	MOVQ  32(AX), DI
-	IMULQ CX, DI
-	MOVQ  24(AX), R8
-	ADDQ  R8, DI
-	MOVQ  56(AX), R8
-	IMULQ CX, R8
-	MOVQ  48(AX), R9
-	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	CMPQ  BX, $+0
-	JEQ   skip3
-	MOVQ  64(AX), DI
-	MOVQ  SI, R10
-	SUBQ  $+8, R10
-	ANDQ  R10, DI
-	ADDQ  DI, R8
-	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
-	ANDQ  SI, DI
-	ADDQ  DI, R9
-	MOVQ  DX, DI
-	MOVQ  $+8, SI
-
-skip3:
 	CMPQ SI, $+32
-	JLT  skip4
+	JLT  skip8
 
-loop5:
-	VMOVSD       (R8), X0
-	VPMOVSXBD    X0, Y0
-	VMOVSD       8(R8), X1
-	VPMOVSXBD    X1, Y1
-	VMOVSD       16(R8), X2
-	VPMOVSXBD    X2, Y2
-	VMOVSD       24(R8), X3
-	VPMOVSXBD    X3, Y3
-	VMOVSD       (R9), X4
-	VPMOVSXBD    X4, Y4
-	VMOVSD       8(R9), X5
-	VPMOVSXBD    X5, Y5
-	VMOVSD       16(R9), X6
-	VPMOVSXBD    X6, Y6
-	VMOVSD       24(R9), X7
-	VPMOVSXBD    X7, Y7
-	VPXOR        Y8, Y8, Y8
-	VPCMPGTD     Y0, Y8, Y8
-	VPXOR        Y8, Y0, Y0
-	VPSRLVD      Y4, Y0, Y0
-	VPSRLD       $0x05, Y4, Y4
-	VPXOR        Y9, Y9, Y9
-	VPCMPEQD     Y9, Y4, Y4
-	VPAND        Y4, Y0, Y0
-	VPXOR        Y8, Y0, Y0
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSRLW       $0x01, Y0, Y2
+	VBROADCASTSS constants<>+72(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VPAND        Y3, Y1, Y3
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y1, Y4, Y4
-	VPXOR        Y4, Y1, Y1
-	VPSRLVD      Y5, Y1, Y1
-	VPSRLD       $0x05, Y5, Y5
-	VPXOR        Y8, Y8, Y8
-	VPCMPEQD     Y8, Y5, Y5
-	VPAND        Y5, Y1, Y1
-	VPXOR        Y4, Y1, Y1
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSRLW       $0x02, Y0, Y2
+	VBROADCASTSS constants<>+76(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VPAND        Y3, Y1, Y3
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y2, Y4, Y4
-	VPXOR        Y4, Y2, Y2
-	VPSRLVD      Y6, Y2, Y2
-	VPSRLD       $0x05, Y6, Y5
-	VPXOR        Y6, Y6, Y6
-	VPCMPEQD     Y6, Y5, Y5
-	VPAND        Y5, Y2, Y2
-	VPXOR        Y4, Y2, Y2
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSRLW       $0x04, Y0, Y2
+	VBROADCASTSS constants<>+80(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VPAND        Y3, Y1, Y3
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y3, Y4, Y4
-	VPXOR        Y4, Y3, Y3
-	VPSRLVD      Y7, Y3, Y3
-	VPSRLD       $0x05, Y7, Y5
-	VPXOR        Y6, Y6, Y6
-	VPCMPEQD     Y6, Y5, Y5
-	VPAND        Y5, Y3, Y3
-	VPXOR        Y4, Y3, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VPAND        Y4, Y2, Y2
-	VPAND        Y4, Y3, Y3
-	VPACKUSDW    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSDW    Y3, Y2, Y1
-	VPERMQ       $0xd8, Y1, Y1
-	VPACKUSWB    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
+	VPCMPEQB     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VBROADCASTSS constants<>+68(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQB     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
 	MOVQ         64(AX), R10
@@ -9383,61 +9474,313 @@ loop5:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop5
+	JGE          loop9
 
-skip4:
-	CMPQ SI, $+8
-	JLT  skip6
-
-loop7:
-	VMOVSD       (R8), X0
-	VPMOVSXBD    X0, Y0
-	VMOVSD       (R9), X1
-	VPMOVSXBD    X1, Y1
-	VPXOR        Y2, Y2, Y2
-	VPCMPGTD     Y0, Y2, Y2
-	VPXOR        Y2, Y0, Y0
-	VPSRLVD      Y1, Y0, Y0
-	VPSRLD       $0x05, Y1, Y1
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQD     Y3, Y1, Y1
-	VPAND        Y1, Y0, Y0
-	VPXOR        Y2, Y0, Y0
-	VBROADCASTSS constants<>+48(SB), Y1
-	VPAND        Y1, Y0, Y0
-	VPACKUSDW    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSWB    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VMOVSD       X0, (DI)
-	ADDQ         $+8, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+8, R10
-	ADDQ         R10, R8
-	MOVQ         88(AX), R10
-	ANDQ         $+8, R10
-	ADDQ         R10, R9
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
-	JGE          loop7
-
-skip6:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip8
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip8:
-	CMPQ   SI, $+0
-	JEQ    skip9
-	VMOVSD (DX), X0
-	VMOVSD X0, -8(DI)(SI*1)
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip9:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
 	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapArithmeticRightShiftI8(grid *Grid)
+// Requires: AVX, AVX2, MMX+
+TEXT ·mapArithmeticRightShiftI8(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+31, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R10
+	SUBQ  $+32, R10
+	ANDQ  R10, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	SUBQ  $+32, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R9
+	MOVQ  DX, DI
+	MOVQ  $+32, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPXOR        Y8, Y8, Y8
+	VPCMPGTB     Y0, Y8, Y8
+	VPXOR        Y8, Y0, Y0
+	VPSRLW       $0x01, Y0, Y9
+	VBROADCASTSS constants<>+72(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+0(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQB     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VPSRLW       $0x02, Y0, Y9
+	VBROADCASTSS constants<>+76(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQB     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VPSRLW       $0x04, Y0, Y9
+	VBROADCASTSS constants<>+80(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+64(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQB     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPAND        Y9, Y4, Y4
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPXOR        Y8, Y0, Y0
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTB     Y1, Y4, Y4
+	VPXOR        Y4, Y1, Y1
+	VPSRLW       $0x01, Y1, Y8
+	VBROADCASTSS constants<>+72(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+0(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VPSRLW       $0x02, Y1, Y8
+	VBROADCASTSS constants<>+76(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+56(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VPSRLW       $0x04, Y1, Y8
+	VBROADCASTSS constants<>+80(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+64(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQB     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y5, Y5
+	VPAND        Y5, Y1, Y1
+	VPXOR        Y4, Y1, Y1
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTB     Y2, Y4, Y4
+	VPXOR        Y4, Y2, Y2
+	VPSRLW       $0x01, Y2, Y5
+	VBROADCASTSS constants<>+72(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+0(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VPSRLW       $0x02, Y2, Y5
+	VBROADCASTSS constants<>+76(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VPSRLW       $0x04, Y2, Y5
+	VBROADCASTSS constants<>+80(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+64(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQB     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VBROADCASTSS constants<>+68(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPAND        Y5, Y2, Y2
+	VPXOR        Y4, Y2, Y2
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTB     Y3, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+	VPSRLW       $0x01, Y3, Y5
+	VBROADCASTSS constants<>+72(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+0(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VPSRLW       $0x02, Y3, Y5
+	VBROADCASTSS constants<>+76(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VPSRLW       $0x04, Y3, Y5
+	VBROADCASTSS constants<>+80(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQB     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VBROADCASTSS constants<>+68(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQB     Y6, Y5, Y5
+	VPAND        Y5, Y3, Y3
+	VPXOR        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+32
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPGTB     Y0, Y2, Y2
+	VPXOR        Y2, Y0, Y0
+	VPSRLW       $0x01, Y0, Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+0(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VPSRLW       $0x02, Y0, Y3
+	VBROADCASTSS constants<>+76(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VPSRLW       $0x04, Y0, Y3
+	VBROADCASTSS constants<>+80(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQB     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VBROADCASTSS constants<>+68(SB), Y3
+	VPAND        Y3, Y1, Y1
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQB     Y3, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VPXOR        Y2, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*1)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
 	VZEROUPPER
 	RET
 
@@ -9603,7 +9946,7 @@ skip11:
 	RET
 
 // func mapBitwiseLeftShiftU16(grid *Grid)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapBitwiseLeftShiftU16(SB), NOSPLIT, $32-8
 	MOVQ grid+0(FP), AX
 	MOVQ $+0, CX
@@ -9611,7 +9954,7 @@ TEXT ·mapBitwiseLeftShiftU16(SB), NOSPLIT, $32-8
 
 row1:
 	MOVQ 8(AX), BX
-	ANDQ $+7, BX
+	ANDQ $+15, BX
 
 seek2:
 	MOVQ  8(AX), SI
@@ -9631,133 +9974,288 @@ seek2:
 	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
-	SUBQ  $+8, R10
+	SUBQ  $+16, R10
 	SHLQ  $0x01, R10
 	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
+	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
 	ANDQ  SI, DI
 	ADDQ  DI, R9
 	MOVQ  DX, DI
-	MOVQ  $+8, SI
+	MOVQ  $+16, SI
 
 skip3:
-	CMPQ SI, $+32
+	CMPQ SI, $+64
 	JLT  skip4
 
 loop5:
-	VMOVUPS      (R8), X0
-	VPMOVZXWD    X0, Y0
-	VMOVUPS      16(R8), X1
-	VPMOVZXWD    X1, Y1
-	VMOVUPS      32(R8), X2
-	VPMOVZXWD    X2, Y2
-	VMOVUPS      48(R8), X3
-	VPMOVZXWD    X3, Y3
-	VMOVUPS      (R9), X4
-	VPMOVZXWD    X4, Y4
-	VMOVUPS      16(R9), X5
-	VPMOVZXWD    X5, Y5
-	VMOVUPS      32(R9), X6
-	VPMOVZXWD    X6, Y6
-	VMOVUPS      48(R9), X7
-	VPMOVZXWD    X7, Y7
-	VPSLLVD      Y4, Y0, Y0
-	VPSRLD       $0x05, Y4, Y4
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSLLW       $0x01, Y0, Y8
+	VBROADCASTSS constants<>+84(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSLLW       $0x02, Y0, Y8
+	VBROADCASTSS constants<>+92(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+96(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSLLW       $0x04, Y0, Y8
+	VBROADCASTSS constants<>+100(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+104(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSLLW       $0x08, Y0, Y8
+	VBROADCASTSS constants<>+108(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+112(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VBROADCASTSS constants<>+100(SB), Y8
+	VPAND        Y8, Y4, Y4
 	VPXOR        Y8, Y8, Y8
-	VPCMPEQD     Y8, Y4, Y4
+	VPCMPEQW     Y8, Y4, Y4
 	VPAND        Y4, Y0, Y0
-	VPSLLVD      Y5, Y1, Y1
-	VPSRLD       $0x05, Y5, Y4
+	VPSLLW       $0x01, Y1, Y4
+	VBROADCASTSS constants<>+84(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSLLW       $0x02, Y1, Y4
+	VBROADCASTSS constants<>+92(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSLLW       $0x04, Y1, Y4
+	VBROADCASTSS constants<>+100(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSLLW       $0x08, Y1, Y4
+	VBROADCASTSS constants<>+108(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y5, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQW     Y5, Y4, Y4
 	VPAND        Y4, Y1, Y1
-	VPSLLVD      Y6, Y2, Y2
-	VPSRLD       $0x05, Y6, Y4
+	VPSLLW       $0x01, Y2, Y4
+	VBROADCASTSS constants<>+84(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSLLW       $0x02, Y2, Y4
+	VBROADCASTSS constants<>+92(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSLLW       $0x04, Y2, Y4
+	VBROADCASTSS constants<>+100(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSLLW       $0x08, Y2, Y4
+	VBROADCASTSS constants<>+108(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y6, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQW     Y5, Y4, Y4
 	VPAND        Y4, Y2, Y2
-	VPSLLVD      Y7, Y3, Y3
-	VPSRLD       $0x05, Y7, Y4
+	VPSLLW       $0x01, Y3, Y4
+	VBROADCASTSS constants<>+84(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSLLW       $0x02, Y3, Y4
+	VBROADCASTSS constants<>+92(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSLLW       $0x04, Y3, Y4
+	VBROADCASTSS constants<>+100(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSLLW       $0x08, Y3, Y4
+	VBROADCASTSS constants<>+108(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y7, Y4
 	VPXOR        Y5, Y5, Y5
-	VPCMPEQD     Y5, Y4, Y4
+	VPCMPEQW     Y5, Y4, Y4
 	VPAND        Y4, Y3, Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VPAND        Y4, Y2, Y2
-	VPAND        Y4, Y3, Y3
-	VPACKUSDW    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSDW    Y3, Y2, Y1
-	VPERMQ       $0xd8, Y1, Y1
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
-	MOVQ         88(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R9
-	SUBQ         $+32, SI
-	CMPQ         SI, $+32
-	JGE          loop5
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+64, SI
+	CMPQ SI, $+64
+	JGE  loop5
 
 skip4:
-	CMPQ SI, $+8
-	JLT  skip6
+	CMPQ SI, $+16
+	JLT  skip8
 
-loop7:
-	VMOVUPS      (R8), X0
-	VPMOVZXWD    X0, Y0
-	VMOVUPS      (R9), X1
-	VPMOVZXWD    X1, Y1
-	VPSLLVD      Y1, Y0, Y0
-	VPSRLD       $0x05, Y1, Y1
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSLLW       $0x01, Y0, Y2
+	VBROADCASTSS constants<>+84(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+88(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSLLW       $0x02, Y0, Y2
+	VBROADCASTSS constants<>+92(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+96(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSLLW       $0x04, Y0, Y2
+	VBROADCASTSS constants<>+100(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSLLW       $0x08, Y0, Y2
+	VBROADCASTSS constants<>+108(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+112(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VBROADCASTSS constants<>+100(SB), Y2
+	VPAND        Y2, Y1, Y1
 	VPXOR        Y2, Y2, Y2
-	VPCMPEQD     Y2, Y1, Y1
+	VPCMPEQW     Y2, Y1, Y1
 	VPAND        Y1, Y0, Y0
-	VBROADCASTSS constants<>+52(SB), Y1
-	VPAND        Y1, Y0, Y0
-	VPACKUSDW    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VMOVUPS      X0, (DI)
-	ADDQ         $+16, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
 	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
+	ANDQ         $+32, R10
 	ADDQ         R10, R8
 	MOVQ         88(AX), R10
-	ANDQ         $+16, R10
+	ANDQ         $+32, R10
 	ADDQ         R10, R9
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
-	JGE          loop7
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop9
 
-skip6:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip8
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip8:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip9
-	VMOVUPS (DX), X0
-	VMOVUPS X0, -16(DI)(SI*2)
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip9:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
 	JLT  row1
+	SFENCE
 	VZEROUPPER
 	RET
 
 // func mapLogicalRightShiftU16(grid *Grid)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapLogicalRightShiftU16(SB), NOSPLIT, $32-8
 	MOVQ grid+0(FP), AX
 	MOVQ $+0, CX
@@ -9765,7 +10263,7 @@ TEXT ·mapLogicalRightShiftU16(SB), NOSPLIT, $32-8
 
 row1:
 	MOVQ 8(AX), BX
-	ANDQ $+7, BX
+	ANDQ $+15, BX
 
 seek2:
 	MOVQ  8(AX), SI
@@ -9785,126 +10283,288 @@ seek2:
 	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
-	SUBQ  $+8, R10
+	SUBQ  $+16, R10
 	SHLQ  $0x01, R10
 	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
+	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
 	ANDQ  SI, DI
 	ADDQ  DI, R9
 	MOVQ  DX, DI
-	MOVQ  $+8, SI
+	MOVQ  $+16, SI
 
 skip3:
-	CMPQ SI, $+32
+	CMPQ SI, $+64
 	JLT  skip4
 
 loop5:
-	VMOVUPS   (R8), X0
-	VPMOVZXWD X0, Y0
-	VMOVUPS   16(R8), X1
-	VPMOVZXWD X1, Y1
-	VMOVUPS   32(R8), X2
-	VPMOVZXWD X2, Y2
-	VMOVUPS   48(R8), X3
-	VPMOVZXWD X3, Y3
-	VMOVUPS   (R9), X4
-	VPMOVZXWD X4, Y4
-	VMOVUPS   16(R9), X5
-	VPMOVZXWD X5, Y5
-	VMOVUPS   32(R9), X6
-	VPMOVZXWD X6, Y6
-	VMOVUPS   48(R9), X7
-	VPMOVZXWD X7, Y7
-	VPSRLVD   Y4, Y0, Y0
-	VPSRLD    $0x05, Y4, Y4
-	VPXOR     Y8, Y8, Y8
-	VPCMPEQD  Y8, Y4, Y4
-	VPAND     Y4, Y0, Y0
-	VPSRLVD   Y5, Y1, Y1
-	VPSRLD    $0x05, Y5, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y1, Y1
-	VPSRLVD   Y6, Y2, Y2
-	VPSRLD    $0x05, Y6, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y2, Y2
-	VPSRLVD   Y7, Y3, Y3
-	VPSRLD    $0x05, Y7, Y4
-	VPXOR     Y5, Y5, Y5
-	VPCMPEQD  Y5, Y4, Y4
-	VPAND     Y4, Y3, Y3
-	VPACKUSDW Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPACKUSDW Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	VMOVUPS   Y0, (DI)
-	VMOVUPS   Y1, 32(DI)
-	ADDQ      $+64, DI
-	MOVQ      64(AX), R10
-	ANDQ      $+64, R10
-	ADDQ      R10, R8
-	MOVQ      88(AX), R10
-	ANDQ      $+64, R10
-	ADDQ      R10, R9
-	SUBQ      $+32, SI
-	CMPQ      SI, $+32
-	JGE       loop5
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSRLW       $0x01, Y0, Y8
+	VBROADCASTSS constants<>+116(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSRLW       $0x02, Y0, Y8
+	VBROADCASTSS constants<>+120(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+96(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSRLW       $0x04, Y0, Y8
+	VBROADCASTSS constants<>+124(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+104(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VPSRLW       $0x08, Y0, Y8
+	VBROADCASTSS constants<>+128(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+112(SB), Y9
+	VPAND        Y9, Y4, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y0, Y8, Y0
+	VBROADCASTSS constants<>+100(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSRLW       $0x01, Y1, Y4
+	VBROADCASTSS constants<>+116(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSRLW       $0x02, Y1, Y4
+	VBROADCASTSS constants<>+120(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSRLW       $0x04, Y1, Y4
+	VBROADCASTSS constants<>+124(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VPSRLW       $0x08, Y1, Y4
+	VBROADCASTSS constants<>+128(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y8
+	VPAND        Y8, Y5, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y1, Y4, Y1
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSRLW       $0x01, Y2, Y4
+	VBROADCASTSS constants<>+116(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSRLW       $0x02, Y2, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSRLW       $0x04, Y2, Y4
+	VBROADCASTSS constants<>+124(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VPSRLW       $0x08, Y2, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y5, Y5
+	VPBLENDVB    Y5, Y2, Y4, Y2
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSRLW       $0x01, Y3, Y4
+	VBROADCASTSS constants<>+116(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+88(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSRLW       $0x02, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSRLW       $0x04, Y3, Y4
+	VBROADCASTSS constants<>+124(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+104(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VPSRLW       $0x08, Y3, Y4
+	VBROADCASTSS constants<>+128(SB), Y5
+	VPAND        Y5, Y4, Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQW     Y6, Y5, Y5
+	VPBLENDVB    Y5, Y3, Y4, Y3
+	VBROADCASTSS constants<>+100(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+64, SI
+	CMPQ SI, $+64
+	JGE  loop5
 
 skip4:
-	CMPQ SI, $+8
-	JLT  skip6
+	CMPQ SI, $+16
+	JLT  skip8
 
-loop7:
-	VMOVUPS   (R8), X0
-	VPMOVZXWD X0, Y0
-	VMOVUPS   (R9), X1
-	VPMOVZXWD X1, Y1
-	VPSRLVD   Y1, Y0, Y0
-	VPSRLD    $0x05, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPEQD  Y2, Y1, Y1
-	VPAND     Y1, Y0, Y0
-	VPACKUSDW Y0, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VMOVUPS   X0, (DI)
-	ADDQ      $+16, DI
-	MOVQ      64(AX), R10
-	ANDQ      $+16, R10
-	ADDQ      R10, R8
-	MOVQ      88(AX), R10
-	ANDQ      $+16, R10
-	ADDQ      R10, R9
-	SUBQ      $+8, SI
-	CMPQ      SI, $+8
-	JGE       loop7
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSRLW       $0x01, Y0, Y2
+	VBROADCASTSS constants<>+116(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+88(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSRLW       $0x02, Y0, Y2
+	VBROADCASTSS constants<>+120(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+96(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSRLW       $0x04, Y0, Y2
+	VBROADCASTSS constants<>+124(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VPSRLW       $0x08, Y0, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VBROADCASTSS constants<>+112(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VPXOR        Y4, Y4, Y4
+	VPCMPEQW     Y4, Y3, Y3
+	VPBLENDVB    Y3, Y0, Y2, Y0
+	VBROADCASTSS constants<>+100(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQW     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop9
 
-skip6:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip8
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip8:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip9
-	VMOVUPS (DX), X0
-	VMOVUPS X0, -16(DI)(SI*2)
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip9:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
 	JLT  row1
+	SFENCE
 	VZEROUPPER
 	RET
 
 // func mapArithmeticRightShiftI16(grid *Grid)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapArithmeticRightShiftI16(SB), NOSPLIT, $32-8
 	MOVQ grid+0(FP), AX
 	MOVQ $+0, CX
@@ -9912,7 +10572,7 @@ TEXT ·mapArithmeticRightShiftI16(SB), NOSPLIT, $32-8
 
 row1:
 	MOVQ 8(AX), BX
-	ANDQ $+7, BX
+	ANDQ $+15, BX
 
 seek2:
 	MOVQ  8(AX), SI
@@ -9932,148 +10592,303 @@ seek2:
 	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
-	SUBQ  $+8, R10
+	SUBQ  $+16, R10
 	SHLQ  $0x01, R10
 	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	SUBQ  $+8, SI
+	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
 	ANDQ  SI, DI
 	ADDQ  DI, R9
 	MOVQ  DX, DI
-	MOVQ  $+8, SI
+	MOVQ  $+16, SI
 
 skip3:
-	CMPQ SI, $+32
+	CMPQ SI, $+64
 	JLT  skip4
 
 loop5:
-	VMOVUPS      (R8), X0
-	VPMOVSXWD    X0, Y0
-	VMOVUPS      16(R8), X1
-	VPMOVSXWD    X1, Y1
-	VMOVUPS      32(R8), X2
-	VPMOVSXWD    X2, Y2
-	VMOVUPS      48(R8), X3
-	VPMOVSXWD    X3, Y3
-	VMOVUPS      (R9), X4
-	VPMOVSXWD    X4, Y4
-	VMOVUPS      16(R9), X5
-	VPMOVSXWD    X5, Y5
-	VMOVUPS      32(R9), X6
-	VPMOVSXWD    X6, Y6
-	VMOVUPS      48(R9), X7
-	VPMOVSXWD    X7, Y7
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
 	VPXOR        Y8, Y8, Y8
-	VPCMPGTD     Y0, Y8, Y8
+	VPCMPGTW     Y0, Y8, Y8
 	VPXOR        Y8, Y0, Y0
-	VPSRLVD      Y4, Y0, Y0
-	VPSRLD       $0x05, Y4, Y4
+	VPSRLW       $0x01, Y0, Y9
+	VBROADCASTSS constants<>+116(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQW     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VPSRLW       $0x02, Y0, Y9
+	VBROADCASTSS constants<>+120(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+96(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQW     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VPSRLW       $0x04, Y0, Y9
+	VBROADCASTSS constants<>+124(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+104(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQW     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VPSRLW       $0x08, Y0, Y9
+	VBROADCASTSS constants<>+128(SB), Y10
+	VPAND        Y10, Y9, Y9
+	VBROADCASTSS constants<>+112(SB), Y10
+	VPAND        Y10, Y4, Y10
+	VPXOR        Y11, Y11, Y11
+	VPCMPEQW     Y11, Y10, Y10
+	VPBLENDVB    Y10, Y0, Y9, Y0
+	VBROADCASTSS constants<>+100(SB), Y9
+	VPAND        Y9, Y4, Y4
 	VPXOR        Y9, Y9, Y9
-	VPCMPEQD     Y9, Y4, Y4
+	VPCMPEQW     Y9, Y4, Y4
 	VPAND        Y4, Y0, Y0
 	VPXOR        Y8, Y0, Y0
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y1, Y4, Y4
+	VPCMPGTW     Y1, Y4, Y4
 	VPXOR        Y4, Y1, Y1
-	VPSRLVD      Y5, Y1, Y1
-	VPSRLD       $0x05, Y5, Y5
+	VPSRLW       $0x01, Y1, Y8
+	VBROADCASTSS constants<>+116(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VPSRLW       $0x02, Y1, Y8
+	VBROADCASTSS constants<>+120(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+96(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VPSRLW       $0x04, Y1, Y8
+	VBROADCASTSS constants<>+124(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+104(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VPSRLW       $0x08, Y1, Y8
+	VBROADCASTSS constants<>+128(SB), Y9
+	VPAND        Y9, Y8, Y8
+	VBROADCASTSS constants<>+112(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPXOR        Y10, Y10, Y10
+	VPCMPEQW     Y10, Y9, Y9
+	VPBLENDVB    Y9, Y1, Y8, Y1
+	VBROADCASTSS constants<>+100(SB), Y8
+	VPAND        Y8, Y5, Y5
 	VPXOR        Y8, Y8, Y8
-	VPCMPEQD     Y8, Y5, Y5
+	VPCMPEQW     Y8, Y5, Y5
 	VPAND        Y5, Y1, Y1
 	VPXOR        Y4, Y1, Y1
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y2, Y4, Y4
+	VPCMPGTW     Y2, Y4, Y4
 	VPXOR        Y4, Y2, Y2
-	VPSRLVD      Y6, Y2, Y2
-	VPSRLD       $0x05, Y6, Y5
+	VPSRLW       $0x01, Y2, Y5
+	VBROADCASTSS constants<>+116(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+88(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VPSRLW       $0x02, Y2, Y5
+	VBROADCASTSS constants<>+120(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+96(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VPSRLW       $0x04, Y2, Y5
+	VBROADCASTSS constants<>+124(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+104(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VPSRLW       $0x08, Y2, Y5
+	VBROADCASTSS constants<>+128(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VBROADCASTSS constants<>+112(SB), Y8
+	VPAND        Y8, Y6, Y8
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQW     Y9, Y8, Y8
+	VPBLENDVB    Y8, Y2, Y5, Y2
+	VBROADCASTSS constants<>+100(SB), Y5
+	VPAND        Y5, Y6, Y5
 	VPXOR        Y6, Y6, Y6
-	VPCMPEQD     Y6, Y5, Y5
+	VPCMPEQW     Y6, Y5, Y5
 	VPAND        Y5, Y2, Y2
 	VPXOR        Y4, Y2, Y2
 	VPXOR        Y4, Y4, Y4
-	VPCMPGTD     Y3, Y4, Y4
+	VPCMPGTW     Y3, Y4, Y4
 	VPXOR        Y4, Y3, Y3
-	VPSRLVD      Y7, Y3, Y3
-	VPSRLD       $0x05, Y7, Y5
+	VPSRLW       $0x01, Y3, Y5
+	VBROADCASTSS constants<>+116(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+88(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VPSRLW       $0x02, Y3, Y5
+	VBROADCASTSS constants<>+120(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+96(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VPSRLW       $0x04, Y3, Y5
+	VBROADCASTSS constants<>+124(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+104(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VPSRLW       $0x08, Y3, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VPAND        Y6, Y5, Y5
+	VBROADCASTSS constants<>+112(SB), Y6
+	VPAND        Y6, Y7, Y6
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQW     Y8, Y6, Y6
+	VPBLENDVB    Y6, Y3, Y5, Y3
+	VBROADCASTSS constants<>+100(SB), Y5
+	VPAND        Y5, Y7, Y5
 	VPXOR        Y6, Y6, Y6
-	VPCMPEQD     Y6, Y5, Y5
+	VPCMPEQW     Y6, Y5, Y5
 	VPAND        Y5, Y3, Y3
 	VPXOR        Y4, Y3, Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VPAND        Y4, Y0, Y0
-	VPAND        Y4, Y1, Y1
-	VPAND        Y4, Y2, Y2
-	VPAND        Y4, Y3, Y3
-	VPACKUSDW    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPACKUSDW    Y3, Y2, Y1
-	VPERMQ       $0xd8, Y1, Y1
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
-	MOVQ         88(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R9
-	SUBQ         $+32, SI
-	CMPQ         SI, $+32
-	JGE          loop5
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
+	SUBQ $+64, SI
+	CMPQ SI, $+64
+	JGE  loop5
 
 skip4:
-	CMPQ SI, $+8
-	JLT  skip6
+	CMPQ SI, $+16
+	JLT  skip8
 
-loop7:
-	VMOVUPS      (R8), X0
-	VPMOVSXWD    X0, Y0
-	VMOVUPS      (R9), X1
-	VPMOVSXWD    X1, Y1
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
 	VPXOR        Y2, Y2, Y2
-	VPCMPGTD     Y0, Y2, Y2
+	VPCMPGTW     Y0, Y2, Y2
 	VPXOR        Y2, Y0, Y0
-	VPSRLVD      Y1, Y0, Y0
-	VPSRLD       $0x05, Y1, Y1
+	VPSRLW       $0x01, Y0, Y3
+	VBROADCASTSS constants<>+116(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+88(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VPSRLW       $0x02, Y0, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+96(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VPSRLW       $0x04, Y0, Y3
+	VBROADCASTSS constants<>+124(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+104(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VPSRLW       $0x08, Y0, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VBROADCASTSS constants<>+112(SB), Y4
+	VPAND        Y4, Y1, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQW     Y5, Y4, Y4
+	VPBLENDVB    Y4, Y0, Y3, Y0
+	VBROADCASTSS constants<>+100(SB), Y3
+	VPAND        Y3, Y1, Y1
 	VPXOR        Y3, Y3, Y3
-	VPCMPEQD     Y3, Y1, Y1
+	VPCMPEQW     Y3, Y1, Y1
 	VPAND        Y1, Y0, Y0
 	VPXOR        Y2, Y0, Y0
-	VBROADCASTSS constants<>+52(SB), Y1
-	VPAND        Y1, Y0, Y0
-	VPACKUSDW    Y0, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VMOVUPS      X0, (DI)
-	ADDQ         $+16, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
 	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
+	ANDQ         $+32, R10
 	ADDQ         R10, R8
 	MOVQ         88(AX), R10
-	ANDQ         $+16, R10
+	ANDQ         $+32, R10
 	ADDQ         R10, R9
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
-	JGE          loop7
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop9
 
-skip6:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip8
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip8:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip9
-	VMOVUPS (DX), X0
-	VMOVUPS X0, -16(DI)(SI*2)
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip9:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
 	JLT  row1
+	SFENCE
 	VZEROUPPER
 	RET
 
@@ -10284,45 +11099,49 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPSLLVD  Y4, Y0, Y0
-	VPSRLD   $0x05, Y4, Y4
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQD Y8, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPSLLVD  Y5, Y1, Y1
-	VPSRLD   $0x05, Y5, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y1, Y1
-	VPSLLVD  Y6, Y2, Y2
-	VPSRLD   $0x05, Y6, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y2, Y2
-	VPSLLVD  Y7, Y3, Y3
-	VPSRLD   $0x05, Y7, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSLLVD      Y4, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQD     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSLLVD      Y5, Y1, Y1
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSLLVD      Y6, Y2, Y2
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSLLVD      Y7, Y3, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -10347,24 +11166,25 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPSLLVD  Y1, Y0, Y0
-	VPSRLD   $0x05, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPEQD Y2, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+8, SI
-	CMPQ     SI, $+8
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSLLVD      Y1, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQD     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -10433,45 +11253,49 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPSRLVD  Y4, Y0, Y0
-	VPSRLD   $0x05, Y4, Y4
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQD Y8, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPSRLVD  Y5, Y1, Y1
-	VPSRLD   $0x05, Y5, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y1, Y1
-	VPSRLVD  Y6, Y2, Y2
-	VPSRLD   $0x05, Y6, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y2, Y2
-	VPSRLVD  Y7, Y3, Y3
-	VPSRLD   $0x05, Y7, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQD Y5, Y4, Y4
-	VPAND    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSRLVD      Y4, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQD     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSRLVD      Y5, Y1, Y1
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSRLVD      Y6, Y2, Y2
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSRLVD      Y7, Y3, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -10496,24 +11320,25 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPSRLVD  Y1, Y0, Y0
-	VPSRLD   $0x05, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPEQD Y2, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+8, SI
-	CMPQ     SI, $+8
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSRLVD      Y1, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQD     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -10582,61 +11407,65 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPXOR    Y8, Y8, Y8
-	VPCMPGTD Y0, Y8, Y8
-	VPXOR    Y8, Y0, Y0
-	VPSRLVD  Y4, Y0, Y0
-	VPSRLD   $0x05, Y4, Y4
-	VPXOR    Y9, Y9, Y9
-	VPCMPEQD Y9, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPXOR    Y8, Y0, Y0
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTD Y1, Y4, Y4
-	VPXOR    Y4, Y1, Y1
-	VPSRLVD  Y5, Y1, Y1
-	VPSRLD   $0x05, Y5, Y5
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQD Y8, Y5, Y5
-	VPAND    Y5, Y1, Y1
-	VPXOR    Y4, Y1, Y1
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTD Y2, Y4, Y4
-	VPXOR    Y4, Y2, Y2
-	VPSRLVD  Y6, Y2, Y2
-	VPSRLD   $0x05, Y6, Y5
-	VPXOR    Y6, Y6, Y6
-	VPCMPEQD Y6, Y5, Y5
-	VPAND    Y5, Y2, Y2
-	VPXOR    Y4, Y2, Y2
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTD Y3, Y4, Y4
-	VPXOR    Y4, Y3, Y3
-	VPSRLVD  Y7, Y3, Y3
-	VPSRLD   $0x05, Y7, Y5
-	VPXOR    Y6, Y6, Y6
-	VPCMPEQD Y6, Y5, Y5
-	VPAND    Y5, Y3, Y3
-	VPXOR    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPXOR        Y8, Y8, Y8
+	VPCMPGTD     Y0, Y8, Y8
+	VPXOR        Y8, Y0, Y0
+	VPSRLVD      Y4, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y9
+	VPAND        Y9, Y4, Y4
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQD     Y9, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPXOR        Y8, Y0, Y0
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTD     Y1, Y4, Y4
+	VPXOR        Y4, Y1, Y1
+	VPSRLVD      Y5, Y1, Y1
+	VBROADCASTSS constants<>+132(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQD     Y8, Y5, Y5
+	VPAND        Y5, Y1, Y1
+	VPXOR        Y4, Y1, Y1
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTD     Y2, Y4, Y4
+	VPXOR        Y4, Y2, Y2
+	VPSRLVD      Y6, Y2, Y2
+	VBROADCASTSS constants<>+132(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQD     Y6, Y5, Y5
+	VPAND        Y5, Y2, Y2
+	VPXOR        Y4, Y2, Y2
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTD     Y3, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+	VPSRLVD      Y7, Y3, Y3
+	VBROADCASTSS constants<>+132(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQD     Y6, Y5, Y5
+	VPAND        Y5, Y3, Y3
+	VPXOR        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -10661,28 +11490,29 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPGTD Y0, Y2, Y2
-	VPXOR    Y2, Y0, Y0
-	VPSRLVD  Y1, Y0, Y0
-	VPSRLD   $0x05, Y1, Y1
-	VPXOR    Y3, Y3, Y3
-	VPCMPEQD Y3, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VPXOR    Y2, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+8, SI
-	CMPQ     SI, $+8
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPGTD     Y0, Y2, Y2
+	VPXOR        Y2, Y0, Y0
+	VPSRLVD      Y1, Y0, Y0
+	VBROADCASTSS constants<>+132(SB), Y3
+	VPAND        Y3, Y1, Y1
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQD     Y3, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VPXOR        Y2, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -10912,45 +11742,49 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPSLLVQ  Y4, Y0, Y0
-	VPSRLQ   $0x06, Y4, Y4
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQQ Y8, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPSLLVQ  Y5, Y1, Y1
-	VPSRLQ   $0x06, Y5, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y1, Y1
-	VPSLLVQ  Y6, Y2, Y2
-	VPSRLQ   $0x06, Y6, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y2, Y2
-	VPSLLVQ  Y7, Y3, Y3
-	VPSRLQ   $0x06, Y7, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSLLVQ      Y4, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQQ     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSLLVQ      Y5, Y1, Y1
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSLLVQ      Y6, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSLLVQ      Y7, Y3, Y3
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -10975,24 +11809,25 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPSLLVQ  Y1, Y0, Y0
-	VPSRLQ   $0x06, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPEQQ Y2, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+4, SI
-	CMPQ     SI, $+4
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSLLVQ      Y1, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQQ     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -11061,45 +11896,49 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPSRLVQ  Y4, Y0, Y0
-	VPSRLQ   $0x06, Y4, Y4
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQQ Y8, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPSRLVQ  Y5, Y1, Y1
-	VPSRLQ   $0x06, Y5, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y1, Y1
-	VPSRLVQ  Y6, Y2, Y2
-	VPSRLQ   $0x06, Y6, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y2, Y2
-	VPSRLVQ  Y7, Y3, Y3
-	VPSRLQ   $0x06, Y7, Y4
-	VPXOR    Y5, Y5, Y5
-	VPCMPEQQ Y5, Y4, Y4
-	VPAND    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPSRLVQ      Y4, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y8
+	VPAND        Y8, Y4, Y4
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQQ     Y8, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPSRLVQ      Y5, Y1, Y1
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y5, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y1, Y1
+	VPSRLVQ      Y6, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y6, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y2, Y2
+	VPSRLVQ      Y7, Y3, Y3
+	VBROADCASTSD constants<>+136(SB), Y4
+	VPAND        Y4, Y7, Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQQ     Y5, Y4, Y4
+	VPAND        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -11124,24 +11963,25 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPSRLVQ  Y1, Y0, Y0
-	VPSRLQ   $0x06, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPEQQ Y2, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+4, SI
-	CMPQ     SI, $+4
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPSRLVQ      Y1, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPEQQ     Y2, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -11210,61 +12050,65 @@ skip3:
 	JLT  skip4
 
 loop5:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  32(R8), Y1
-	VMOVUPS  64(R8), Y2
-	VMOVUPS  96(R8), Y3
-	VMOVUPS  (R9), Y4
-	VMOVUPS  32(R9), Y5
-	VMOVUPS  64(R9), Y6
-	VMOVUPS  96(R9), Y7
-	VPXOR    Y8, Y8, Y8
-	VPCMPGTQ Y0, Y8, Y8
-	VPXOR    Y8, Y0, Y0
-	VPSRLVQ  Y4, Y0, Y0
-	VPSRLQ   $0x06, Y4, Y4
-	VPXOR    Y9, Y9, Y9
-	VPCMPEQQ Y9, Y4, Y4
-	VPAND    Y4, Y0, Y0
-	VPXOR    Y8, Y0, Y0
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTQ Y1, Y4, Y4
-	VPXOR    Y4, Y1, Y1
-	VPSRLVQ  Y5, Y1, Y1
-	VPSRLQ   $0x06, Y5, Y5
-	VPXOR    Y8, Y8, Y8
-	VPCMPEQQ Y8, Y5, Y5
-	VPAND    Y5, Y1, Y1
-	VPXOR    Y4, Y1, Y1
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTQ Y2, Y4, Y4
-	VPXOR    Y4, Y2, Y2
-	VPSRLVQ  Y6, Y2, Y2
-	VPSRLQ   $0x06, Y6, Y5
-	VPXOR    Y6, Y6, Y6
-	VPCMPEQQ Y6, Y5, Y5
-	VPAND    Y5, Y2, Y2
-	VPXOR    Y4, Y2, Y2
-	VPXOR    Y4, Y4, Y4
-	VPCMPGTQ Y3, Y4, Y4
-	VPXOR    Y4, Y3, Y3
-	VPSRLVQ  Y7, Y3, Y3
-	VPSRLQ   $0x06, Y7, Y5
-	VPXOR    Y6, Y6, Y6
-	VPCMPEQQ Y6, Y5, Y5
-	VPAND    Y5, Y3, Y3
-	VPXOR    Y4, Y3, Y3
-	MOVBQZX  16(AX), R10
-	SUBQ     $+1, R10
-	ORQ      DI, R10
-	ANDQ     $+31, R10
-	CMPQ     R10, $+0
-	JNE      skip7
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	JMP      end6
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VPXOR        Y8, Y8, Y8
+	VPCMPGTQ     Y0, Y8, Y8
+	VPXOR        Y8, Y0, Y0
+	VPSRLVQ      Y4, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y9
+	VPAND        Y9, Y4, Y4
+	VPXOR        Y9, Y9, Y9
+	VPCMPEQQ     Y9, Y4, Y4
+	VPAND        Y4, Y0, Y0
+	VPXOR        Y8, Y0, Y0
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTQ     Y1, Y4, Y4
+	VPXOR        Y4, Y1, Y1
+	VPSRLVQ      Y5, Y1, Y1
+	VBROADCASTSD constants<>+136(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPXOR        Y8, Y8, Y8
+	VPCMPEQQ     Y8, Y5, Y5
+	VPAND        Y5, Y1, Y1
+	VPXOR        Y4, Y1, Y1
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTQ     Y2, Y4, Y4
+	VPXOR        Y4, Y2, Y2
+	VPSRLVQ      Y6, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y5
+	VPAND        Y5, Y6, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQQ     Y6, Y5, Y5
+	VPAND        Y5, Y2, Y2
+	VPXOR        Y4, Y2, Y2
+	VPXOR        Y4, Y4, Y4
+	VPCMPGTQ     Y3, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+	VPSRLVQ      Y7, Y3, Y3
+	VBROADCASTSD constants<>+136(SB), Y5
+	VPAND        Y5, Y7, Y5
+	VPXOR        Y6, Y6, Y6
+	VPCMPEQQ     Y6, Y5, Y5
+	VPAND        Y5, Y3, Y3
+	VPXOR        Y4, Y3, Y3
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
 
 skip7:
 	VMOVUPS Y0, (DI)
@@ -11289,28 +12133,29 @@ skip4:
 	JLT  skip8
 
 loop9:
-	VMOVUPS  (R8), Y0
-	VMOVUPS  (R9), Y1
-	VPXOR    Y2, Y2, Y2
-	VPCMPGTQ Y0, Y2, Y2
-	VPXOR    Y2, Y0, Y0
-	VPSRLVQ  Y1, Y0, Y0
-	VPSRLQ   $0x06, Y1, Y1
-	VPXOR    Y3, Y3, Y3
-	VPCMPEQQ Y3, Y1, Y1
-	VPAND    Y1, Y0, Y0
-	VPXOR    Y2, Y0, Y0
-	VMOVUPS  Y0, (DI)
-	ADDQ     $+32, DI
-	MOVQ     64(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R8
-	MOVQ     88(AX), R10
-	ANDQ     $+32, R10
-	ADDQ     R10, R9
-	SUBQ     $+4, SI
-	CMPQ     SI, $+4
-	JGE      loop9
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VPXOR        Y2, Y2, Y2
+	VPCMPGTQ     Y0, Y2, Y2
+	VPXOR        Y2, Y0, Y0
+	VPSRLVQ      Y1, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y3
+	VPAND        Y3, Y1, Y1
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y1, Y1
+	VPAND        Y1, Y0, Y0
+	VPXOR        Y2, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop9
 
 skip8:
 	CMPQ BX, $+0
@@ -11339,6 +12184,22 @@ DATA constants<>+16(SB)/8, $0x8000000000000000
 DATA constants<>+24(SB)/8, $0x7f80000080808080
 DATA constants<>+32(SB)/8, $0x7ff0000000000000
 DATA constants<>+40(SB)/8, $0xffffffffffffffff
-DATA constants<>+48(SB)/8, $0x0000ffff000000ff
-DATA constants<>+56(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+48(SB)/8, $0xfcfcfcfcfefefefe
+DATA constants<>+56(SB)/8, $0xf0f0f0f002020202
+DATA constants<>+64(SB)/8, $0xf8f8f8f804040404
+DATA constants<>+72(SB)/8, $0x3f3f3f3f7f7f7f7f
+DATA constants<>+80(SB)/8, $0xfffefffe0f0f0f0f
+DATA constants<>+88(SB)/8, $0xfffcfffc00010001
+DATA constants<>+96(SB)/8, $0xfff0fff000020002
+DATA constants<>+104(SB)/8, $0xff00ff0000040004
+DATA constants<>+112(SB)/8, $0x7fff7fff00080008
+DATA constants<>+120(SB)/8, $0x0fff0fff3fff3fff
+DATA constants<>+128(SB)/8, $0xffffffe000ff00ff
+DATA constants<>+136(SB)/8, $0xffffffffffffffc0
+DATA constants<>+144(SB)/8, $0x0000000000000000
+DATA constants<>+152(SB)/8, $0x0000000000000000
+DATA constants<>+160(SB)/8, $0x0000000000000000
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

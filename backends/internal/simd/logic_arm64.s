@@ -9583,7 +9583,7 @@ TEXT ·mapBitwiseLeftShiftU8(SB), NOSPLIT, $32-8
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $31, R2, R7
 
 seek2:
 	MOVD 8(R1), R6
@@ -9602,105 +9602,302 @@ seek2:
 	CMP $0, R7
 	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R9
+	SUB $32, R6, R9
 	AND R9, R2, R2
 	ADD R2, R3, R3
 	MOVD 88(R1), R2
-	SUB $8, R6, R6
+	SUB $32, R6, R6
 	AND R6, R2, R2
 	ADD R2, R4, R4
 	MOVD R8, R2
-	MOVD $8, R6
+	MOVD $32, R6
 
 skip3:
-	CMP $32, R6
+	CMP $128, R6
 	BLT skip4
 
 loop5:
-	FMOVD 0(R3), F0
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVD 8(R3), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	FMOVD 16(R3), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
-	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
-	FMOVD 24(R3), F6
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
-	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
-	FMOVD 0(R4), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
-	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
-	FMOVD 8(R4), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
-	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
-	FMOVD 16(R4), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
-	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
-	FMOVD 24(R4), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
-	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
-	WORD $0x6ea94421 // ushl v1.4s, v1.4s, v9.4s
-	WORD $0x6ea84400 // ushl v0.4s, v0.4s, v8.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
-	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x6eab4463 // ushl v3.4s, v3.4s, v11.4s
-	WORD $0x6eaa4442 // ushl v2.4s, v2.4s, v10.4s
-	WORD $0x6f3b0568 // ushr v8.4s, v11.4s, #5
-	WORD $0x6f3b0549 // ushr v9.4s, v10.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x6ead44a5 // ushl v5.4s, v5.4s, v13.4s
-	WORD $0x6eac4484 // ushl v4.4s, v4.4s, v12.4s
-	WORD $0x6f3b05a8 // ushr v8.4s, v13.4s, #5
-	WORD $0x6f3b0589 // ushr v9.4s, v12.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
-	WORD $0x6eaf44e7 // ushl v7.4s, v7.4s, v15.4s
-	WORD $0x6eae44c6 // ushl v6.4s, v6.4s, v14.4s
-	WORD $0x6f3b05e8 // ushr v8.4s, v15.4s, #5
-	WORD $0x6f3b05c9 // ushr v9.4s, v14.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	FMOVQ 96(R0), F8
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4f115410 // shl v16.8h, v0.8h, #1
+	WORD $0x4f115431 // shl v17.8h, v1.8h, #1
+	FMOVQ 96(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 0(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e701c13 // bsl v19.16b, v0.16b, v16.16b
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x4f125660 // shl v0.8h, v19.8h, #2
+	WORD $0x4f125641 // shl v1.8h, v18.8h, #2
+	FMOVQ 112(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 128(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e31 // cmeq v17.16b, v17.16b, v20.16b
+	WORD $0x6e348e10 // cmeq v16.16b, v16.16b, v20.16b
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	WORD $0x4f145620 // shl v0.8h, v17.8h, #4
+	WORD $0x4f145601 // shl v1.8h, v16.8h, #4
+	FMOVQ 144(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 160(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e601e33 // bsl v19.16b, v17.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288c21 // cmeq v1.16b, v1.16b, v8.16b
+	WORD $0x6e288c00 // cmeq v0.16b, v0.16b, v8.16b
+	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
+	WORD $0x4e201e40 // and v0.16b, v18.16b, v0.16b
+	WORD $0x4f115448 // shl v8.8h, v2.8h, #1
+	WORD $0x4f115469 // shl v9.8h, v3.8h, #1
+	FMOVQ 96(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	FMOVQ 0(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e681c51 // bsl v17.16b, v2.16b, v8.16b
+	WORD $0x6e691c70 // bsl v16.16b, v3.16b, v9.16b
+	WORD $0x4f125622 // shl v2.8h, v17.8h, #2
+	WORD $0x4f125603 // shl v3.8h, v16.8h, #2
+	FMOVQ 112(R0), F8
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FMOVQ 128(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328d29 // cmeq v9.16b, v9.16b, v18.16b
+	WORD $0x6e328d08 // cmeq v8.16b, v8.16b, v18.16b
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	WORD $0x4f145522 // shl v2.8h, v9.8h, #4
+	WORD $0x4f145503 // shl v3.8h, v8.8h, #4
+	FMOVQ 144(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 160(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e621d31 // bsl v17.16b, v9.16b, v2.16b
+	WORD $0x6e631d10 // bsl v16.16b, v8.16b, v3.16b
+	FMOVQ 176(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288c63 // cmeq v3.16b, v3.16b, v8.16b
+	WORD $0x6e288c42 // cmeq v2.16b, v2.16b, v8.16b
+	WORD $0x4e231e23 // and v3.16b, v17.16b, v3.16b
+	WORD $0x4e221e02 // and v2.16b, v16.16b, v2.16b
+	WORD $0x4f115488 // shl v8.8h, v4.8h, #1
+	WORD $0x4f1154a9 // shl v9.8h, v5.8h, #1
+	FMOVQ 96(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 0(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d6b // cmeq v11.16b, v11.16b, v16.16b
+	WORD $0x6e308d4a // cmeq v10.16b, v10.16b, v16.16b
+	WORD $0x6e681c8b // bsl v11.16b, v4.16b, v8.16b
+	WORD $0x6e691caa // bsl v10.16b, v5.16b, v9.16b
+	WORD $0x4f125564 // shl v4.8h, v11.8h, #2
+	WORD $0x4f125545 // shl v5.8h, v10.8h, #2
+	FMOVQ 112(R0), F8
 	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 128(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d29 // cmeq v9.16b, v9.16b, v16.16b
+	WORD $0x6e308d08 // cmeq v8.16b, v8.16b, v16.16b
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	WORD $0x4f145524 // shl v4.8h, v9.8h, #4
+	WORD $0x4f145505 // shl v5.8h, v8.8h, #4
+	FMOVQ 144(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 160(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d6b // cmeq v11.16b, v11.16b, v16.16b
+	WORD $0x6e308d4a // cmeq v10.16b, v10.16b, v16.16b
+	WORD $0x6e641d2b // bsl v11.16b, v9.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	FMOVQ 176(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ca5 // cmeq v5.16b, v5.16b, v8.16b
+	WORD $0x6e288c84 // cmeq v4.16b, v4.16b, v8.16b
+	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
+	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
+	WORD $0x4f1154c8 // shl v8.8h, v6.8h, #1
+	WORD $0x4f1154e9 // shl v9.8h, v7.8h, #1
+	FMOVQ 96(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 0(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d6b // cmeq v11.16b, v11.16b, v12.16b
+	WORD $0x6e2c8d4a // cmeq v10.16b, v10.16b, v12.16b
+	WORD $0x6e681ccb // bsl v11.16b, v6.16b, v8.16b
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x4f125566 // shl v6.8h, v11.8h, #2
+	WORD $0x4f125547 // shl v7.8h, v10.8h, #2
+	FMOVQ 112(R0), F8
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	WORD $0x4e011800 // uzp1 v0.16b, v0.16b, v1.16b
-	WORD $0x4e031841 // uzp1 v1.16b, v2.16b, v3.16b
-	FSTPQ (F0, F1), 0(R2)
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 128(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d29 // cmeq v9.16b, v9.16b, v12.16b
+	WORD $0x6e2c8d08 // cmeq v8.16b, v8.16b, v12.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	WORD $0x4f145526 // shl v6.8h, v9.8h, #4
+	WORD $0x4f145507 // shl v7.8h, v8.8h, #4
+	FMOVQ 144(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 160(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d6b // cmeq v11.16b, v11.16b, v12.16b
+	WORD $0x6e2c8d4a // cmeq v10.16b, v10.16b, v12.16b
+	WORD $0x6e661d2b // bsl v11.16b, v9.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	FMOVQ 176(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x4e271d67 // and v7.16b, v11.16b, v7.16b
+	WORD $0x4e261d46 // and v6.16b, v10.16b, v6.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $128, R6, R6
+	CMP $128, R6
+	BGE loop5
+
+skip4:
+	CMP $32, R6
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4f115404 // shl v4.8h, v0.8h, #1
+	WORD $0x4f115425 // shl v5.8h, v1.8h, #1
+	FMOVQ 96(R0), F6
+	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 0(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x6e641c07 // bsl v7.16b, v0.16b, v4.16b
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	WORD $0x4f1254e0 // shl v0.8h, v7.8h, #2
+	WORD $0x4f1254c1 // shl v1.8h, v6.8h, #2
+	FMOVQ 112(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 128(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ca5 // cmeq v5.16b, v5.16b, v8.16b
+	WORD $0x6e288c84 // cmeq v4.16b, v4.16b, v8.16b
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	WORD $0x4f1454a0 // shl v0.8h, v5.8h, #4
+	WORD $0x4f145481 // shl v1.8h, v4.8h, #4
+	FMOVQ 144(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 160(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e228c21 // cmeq v1.16b, v1.16b, v2.16b
+	WORD $0x6e228c00 // cmeq v0.16b, v0.16b, v2.16b
+	WORD $0x4e211ce1 // and v1.16b, v7.16b, v1.16b
+	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
+	FSTPQ (F1, F0), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R9
 	AND $32, R9, R9
@@ -9710,64 +9907,22 @@ loop5:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop5
+	BGE loop9
 
-skip4:
-	CMP $8, R6
-	BLT skip6
-
-loop7:
-	FMOVD 0(R3), F0
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVD 0(R4), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
-	WORD $0x6ea24400 // ushl v0.4s, v0.4s, v2.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
-	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 96(R0), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	VMOV V1.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e001840 // uzp1 v0.16b, v2.16b, v0.16b
-	FMOVD F0, 0(R2)
-	ADD $8, R2, R2
-	MOVD 64(R1), R9
-	AND $8, R9, R9
-	ADD R9, R3, R3
-	MOVD 88(R1), R9
-	AND $8, R9, R9
-	ADD R9, R4, R4
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop7
-
-skip6:
+skip8:
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip8:
+skip10:
 	CMP $0, R6
-	BEQ skip9
-	FMOVD 0(R8), F0
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<0, R2, R2
-	FMOVD F0, -8(R2)
+	FSTPQ (F0, F1), -32(R2)
 
-skip9:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
@@ -9776,203 +9931,356 @@ skip9:
 
 // func mapLogicalRightShiftU8(grid *Grid)
 TEXT ·mapLogicalRightShiftU8(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $7, R1, R6
+	MOVD 8(R1), R2
+	AND $31, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $8, R5, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $8, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD 64(R1), R2
+	SUB $32, R6, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $32, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $32, R6
 
 skip3:
-	CMP $32, R5
+	CMP $128, R6
 	BLT skip4
 
 loop5:
-	FMOVD 0(R2), F0
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVD 8(R2), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	FMOVD 16(R2), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
-	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
-	FMOVD 24(R2), F6
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
-	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
-	FMOVD 0(R3), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
-	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
-	FMOVD 8(R3), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
-	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
-	FMOVD 16(R3), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
-	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
-	FMOVD 24(R3), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
-	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6ea98611 // sub v17.4s, v16.4s, v9.4s
-	WORD $0x6ea88610 // sub v16.4s, v16.4s, v8.4s
-	WORD $0x6eb14421 // ushl v1.4s, v1.4s, v17.4s
-	WORD $0x6eb04400 // ushl v0.4s, v0.4s, v16.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
-	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x6f1f0410 // ushr v16.8h, v0.8h, #1
+	WORD $0x6f1f0431 // ushr v17.8h, v1.8h, #1
+	FMOVQ 192(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 0(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e701c13 // bsl v19.16b, v0.16b, v16.16b
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x6f1e0660 // ushr v0.8h, v19.8h, #2
+	WORD $0x6f1e0641 // ushr v1.8h, v18.8h, #2
+	FMOVQ 208(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 128(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e31 // cmeq v17.16b, v17.16b, v20.16b
+	WORD $0x6e348e10 // cmeq v16.16b, v16.16b, v20.16b
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	WORD $0x6f1c0620 // ushr v0.8h, v17.8h, #4
+	WORD $0x6f1c0601 // ushr v1.8h, v16.8h, #4
+	FMOVQ 224(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 160(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e601e33 // bsl v19.16b, v17.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6eab8509 // sub v9.4s, v8.4s, v11.4s
-	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
-	WORD $0x6ea94463 // ushl v3.4s, v3.4s, v9.4s
-	WORD $0x6ea84442 // ushl v2.4s, v2.4s, v8.4s
-	WORD $0x6f3b0568 // ushr v8.4s, v11.4s, #5
-	WORD $0x6f3b0549 // ushr v9.4s, v10.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e288c21 // cmeq v1.16b, v1.16b, v8.16b
+	WORD $0x6e288c00 // cmeq v0.16b, v0.16b, v8.16b
+	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
+	WORD $0x4e201e40 // and v0.16b, v18.16b, v0.16b
+	WORD $0x6f1f0448 // ushr v8.8h, v2.8h, #1
+	WORD $0x6f1f0469 // ushr v9.8h, v3.8h, #1
+	FMOVQ 192(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	FMOVQ 0(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e681c51 // bsl v17.16b, v2.16b, v8.16b
+	WORD $0x6e691c70 // bsl v16.16b, v3.16b, v9.16b
+	WORD $0x6f1e0622 // ushr v2.8h, v17.8h, #2
+	WORD $0x6f1e0603 // ushr v3.8h, v16.8h, #2
+	FMOVQ 208(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	FMOVQ 128(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328d29 // cmeq v9.16b, v9.16b, v18.16b
+	WORD $0x6e328d08 // cmeq v8.16b, v8.16b, v18.16b
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	WORD $0x6f1c0522 // ushr v2.8h, v9.8h, #4
+	WORD $0x6f1c0503 // ushr v3.8h, v8.8h, #4
+	FMOVQ 224(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 160(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e621d31 // bsl v17.16b, v9.16b, v2.16b
+	WORD $0x6e631d10 // bsl v16.16b, v8.16b, v3.16b
+	FMOVQ 176(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6ead8509 // sub v9.4s, v8.4s, v13.4s
-	WORD $0x6eac8508 // sub v8.4s, v8.4s, v12.4s
-	WORD $0x6ea944a5 // ushl v5.4s, v5.4s, v9.4s
-	WORD $0x6ea84484 // ushl v4.4s, v4.4s, v8.4s
-	WORD $0x6f3b05a8 // ushr v8.4s, v13.4s, #5
-	WORD $0x6f3b0589 // ushr v9.4s, v12.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e288c63 // cmeq v3.16b, v3.16b, v8.16b
+	WORD $0x6e288c42 // cmeq v2.16b, v2.16b, v8.16b
+	WORD $0x4e231e23 // and v3.16b, v17.16b, v3.16b
+	WORD $0x4e221e02 // and v2.16b, v16.16b, v2.16b
+	WORD $0x6f1f0488 // ushr v8.8h, v4.8h, #1
+	WORD $0x6f1f04a9 // ushr v9.8h, v5.8h, #1
+	FMOVQ 192(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 0(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d6b // cmeq v11.16b, v11.16b, v16.16b
+	WORD $0x6e308d4a // cmeq v10.16b, v10.16b, v16.16b
+	WORD $0x6e681c8b // bsl v11.16b, v4.16b, v8.16b
+	WORD $0x6e691caa // bsl v10.16b, v5.16b, v9.16b
+	WORD $0x6f1e0564 // ushr v4.8h, v11.8h, #2
+	WORD $0x6f1e0545 // ushr v5.8h, v10.8h, #2
+	FMOVQ 208(R0), F8
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	FMOVQ 128(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d29 // cmeq v9.16b, v9.16b, v16.16b
+	WORD $0x6e308d08 // cmeq v8.16b, v8.16b, v16.16b
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	WORD $0x6f1c0524 // ushr v4.8h, v9.8h, #4
+	WORD $0x6f1c0505 // ushr v5.8h, v8.8h, #4
+	FMOVQ 224(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 160(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d6b // cmeq v11.16b, v11.16b, v16.16b
+	WORD $0x6e308d4a // cmeq v10.16b, v10.16b, v16.16b
+	WORD $0x6e641d2b // bsl v11.16b, v9.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	FMOVQ 176(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6eaf8509 // sub v9.4s, v8.4s, v15.4s
-	WORD $0x6eae8508 // sub v8.4s, v8.4s, v14.4s
-	WORD $0x6ea944e7 // ushl v7.4s, v7.4s, v9.4s
-	WORD $0x6ea844c6 // ushl v6.4s, v6.4s, v8.4s
-	WORD $0x6f3b05e8 // ushr v8.4s, v15.4s, #5
-	WORD $0x6f3b05c9 // ushr v9.4s, v14.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e288ca5 // cmeq v5.16b, v5.16b, v8.16b
+	WORD $0x6e288c84 // cmeq v4.16b, v4.16b, v8.16b
+	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
+	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
+	WORD $0x6f1f04c8 // ushr v8.8h, v6.8h, #1
+	WORD $0x6f1f04e9 // ushr v9.8h, v7.8h, #1
+	FMOVQ 192(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 0(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d6b // cmeq v11.16b, v11.16b, v12.16b
+	WORD $0x6e2c8d4a // cmeq v10.16b, v10.16b, v12.16b
+	WORD $0x6e681ccb // bsl v11.16b, v6.16b, v8.16b
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x6f1e0566 // ushr v6.8h, v11.8h, #2
+	WORD $0x6f1e0547 // ushr v7.8h, v10.8h, #2
+	FMOVQ 208(R0), F8
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	WORD $0x4e011800 // uzp1 v0.16b, v0.16b, v1.16b
-	WORD $0x4e031841 // uzp1 v1.16b, v2.16b, v3.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $32, R5, R5
-	CMP $32, R5
+	FMOVQ 128(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d29 // cmeq v9.16b, v9.16b, v12.16b
+	WORD $0x6e2c8d08 // cmeq v8.16b, v8.16b, v12.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	WORD $0x6f1c0526 // ushr v6.8h, v9.8h, #4
+	WORD $0x6f1c0507 // ushr v7.8h, v8.8h, #4
+	FMOVQ 224(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 160(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e2c8d6b // cmeq v11.16b, v11.16b, v12.16b
+	WORD $0x6e2c8d4a // cmeq v10.16b, v10.16b, v12.16b
+	WORD $0x6e661d2b // bsl v11.16b, v9.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	FMOVQ 176(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x4e271d67 // and v7.16b, v11.16b, v7.16b
+	WORD $0x4e261d46 // and v6.16b, v10.16b, v6.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $128, R6, R6
+	CMP $128, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R5
-	BLT skip6
+	CMP $32, R6
+	BLT skip8
 
-loop7:
-	FMOVD 0(R2), F0
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVD 0(R3), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea38485 // sub v5.4s, v4.4s, v3.4s
-	WORD $0x6ea28484 // sub v4.4s, v4.4s, v2.4s
-	WORD $0x6ea54421 // ushl v1.4s, v1.4s, v5.4s
-	WORD $0x6ea44400 // ushl v0.4s, v0.4s, v4.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
-	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	VMOV V1.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e001840 // uzp1 v0.16b, v2.16b, v0.16b
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	MOVD 64(R0), R8
-	AND $8, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $8, R8, R8
-	ADD R8, R3, R3
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop7
-
-skip6:
-	CMP $0, R6
-	BEQ skip8
-	MOVD $0, R6
-	B seek2
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x6f1f0404 // ushr v4.8h, v0.8h, #1
+	WORD $0x6f1f0425 // ushr v5.8h, v1.8h, #1
+	FMOVQ 192(R0), F6
+	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 0(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x6e641c07 // bsl v7.16b, v0.16b, v4.16b
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	WORD $0x6f1e04e0 // ushr v0.8h, v7.8h, #2
+	WORD $0x6f1e04c1 // ushr v1.8h, v6.8h, #2
+	FMOVQ 208(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 128(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ca5 // cmeq v5.16b, v5.16b, v8.16b
+	WORD $0x6e288c84 // cmeq v4.16b, v4.16b, v8.16b
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	WORD $0x6f1c04a0 // ushr v0.8h, v5.8h, #4
+	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
+	FMOVQ 224(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 160(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288ce7 // cmeq v7.16b, v7.16b, v8.16b
+	WORD $0x6e288cc6 // cmeq v6.16b, v6.16b, v8.16b
+	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e228c21 // cmeq v1.16b, v1.16b, v2.16b
+	WORD $0x6e228c00 // cmeq v0.16b, v0.16b, v2.16b
+	WORD $0x4e211ce1 // and v1.16b, v7.16b, v1.16b
+	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop9
 
 skip8:
-	CMP $0, R5
-	BEQ skip9
-	FMOVD 0(R7), F0
-	ADD R5<<0, R1, R1
-	FMOVD F0, -8(R1)
+	CMP $0, R7
+	BEQ skip10
+	MOVD $0, R7
+	B seek2
 
-skip9:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+skip10:
+	CMP $0, R6
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<0, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip11:
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
@@ -9985,7 +10293,7 @@ TEXT ·mapArithmeticRightShiftI8(SB), NOSPLIT, $32-8
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $31, R2, R7
 
 seek2:
 	MOVD 8(R1), R6
@@ -10004,145 +10312,337 @@ seek2:
 	CMP $0, R7
 	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R9
+	SUB $32, R6, R9
 	AND R9, R2, R2
 	ADD R2, R3, R3
 	MOVD 88(R1), R2
-	SUB $8, R6, R6
+	SUB $32, R6, R6
 	AND R6, R2, R2
 	ADD R2, R4, R4
 	MOVD R8, R2
-	MOVD $8, R6
+	MOVD $32, R6
 
 skip3:
-	CMP $32, R6
+	CMP $128, R6
 	BLT skip4
 
 loop5:
-	FMOVD 0(R3), F0
-	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	FMOVD 8(R3), F2
-	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
-	WORD $0x0f10a443 // sxtl v3.4s, v2.4h
-	WORD $0x4f10a442 // sxtl2 v2.4s, v2.8h
-	FMOVD 16(R3), F4
-	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
-	WORD $0x0f10a485 // sxtl v5.4s, v4.4h
-	WORD $0x4f10a484 // sxtl2 v4.4s, v4.8h
-	FMOVD 24(R3), F6
-	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
-	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
-	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
-	FMOVD 0(R4), F8
-	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
-	WORD $0x0f10a509 // sxtl v9.4s, v8.4h
-	WORD $0x4f10a508 // sxtl2 v8.4s, v8.8h
-	FMOVD 8(R4), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f10a54b // sxtl v11.4s, v10.4h
-	WORD $0x4f10a54a // sxtl2 v10.4s, v10.8h
-	FMOVD 16(R4), F12
-	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
-	WORD $0x0f10a58d // sxtl v13.4s, v12.4h
-	WORD $0x4f10a58c // sxtl2 v12.4s, v12.8h
-	FMOVD 24(R4), F14
-	WORD $0x0f08a5ce // sxtl v14.8h, v14.8b
-	WORD $0x0f10a5cf // sxtl v15.4s, v14.4h
-	WORD $0x4f10a5ce // sxtl2 v14.4s, v14.8h
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x4ea13611 // cmgt v17.4s, v16.4s, v1.4s
-	WORD $0x4ea03610 // cmgt v16.4s, v16.4s, v0.4s
-	WORD $0x6e311c21 // eor v1.16b, v1.16b, v17.16b
-	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6ea98653 // sub v19.4s, v18.4s, v9.4s
-	WORD $0x6ea88652 // sub v18.4s, v18.4s, v8.4s
-	WORD $0x6eb34421 // ushl v1.4s, v1.4s, v19.4s
-	WORD $0x6eb24400 // ushl v0.4s, v0.4s, v18.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6eb28d29 // cmeq v9.4s, v9.4s, v18.4s
-	WORD $0x6eb28d08 // cmeq v8.4s, v8.4s, v18.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e203611 // cmgt v17.16b, v16.16b, v0.16b
+	WORD $0x4e213610 // cmgt v16.16b, v16.16b, v1.16b
+	WORD $0x6e311c00 // eor v0.16b, v0.16b, v17.16b
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x6f1f0412 // ushr v18.8h, v0.8h, #1
+	WORD $0x6f1f0433 // ushr v19.8h, v1.8h, #1
+	FMOVQ 192(R0), F20
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
+	FMOVQ 0(R0), F20
+	WORD $0x4e341d15 // and v21.16b, v8.16b, v20.16b
+	WORD $0x4e341d34 // and v20.16b, v9.16b, v20.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e368eb5 // cmeq v21.16b, v21.16b, v22.16b
+	WORD $0x6e368e94 // cmeq v20.16b, v20.16b, v22.16b
+	WORD $0x6e721c15 // bsl v21.16b, v0.16b, v18.16b
+	WORD $0x6e731c34 // bsl v20.16b, v1.16b, v19.16b
+	WORD $0x6f1e06a0 // ushr v0.8h, v21.8h, #2
+	WORD $0x6f1e0681 // ushr v1.8h, v20.8h, #2
+	FMOVQ 208(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 128(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e368e73 // cmeq v19.16b, v19.16b, v22.16b
+	WORD $0x6e368e52 // cmeq v18.16b, v18.16b, v22.16b
+	WORD $0x6e601eb3 // bsl v19.16b, v21.16b, v0.16b
+	WORD $0x6e611e92 // bsl v18.16b, v20.16b, v1.16b
+	WORD $0x6f1c0660 // ushr v0.8h, v19.8h, #4
+	WORD $0x6f1c0641 // ushr v1.8h, v18.8h, #4
+	FMOVQ 224(R0), F20
+	WORD $0x4e341c00 // and v0.16b, v0.16b, v20.16b
+	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
+	FMOVQ 160(R0), F20
+	WORD $0x4e341d15 // and v21.16b, v8.16b, v20.16b
+	WORD $0x4e341d34 // and v20.16b, v9.16b, v20.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e368eb5 // cmeq v21.16b, v21.16b, v22.16b
+	WORD $0x6e368e94 // cmeq v20.16b, v20.16b, v22.16b
+	WORD $0x6e601e75 // bsl v21.16b, v19.16b, v0.16b
+	WORD $0x6e611e54 // bsl v20.16b, v18.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e288c21 // cmeq v1.16b, v1.16b, v8.16b
+	WORD $0x6e288c00 // cmeq v0.16b, v0.16b, v8.16b
+	WORD $0x4e211ea1 // and v1.16b, v21.16b, v1.16b
+	WORD $0x4e201e80 // and v0.16b, v20.16b, v0.16b
 	WORD $0x6e311c21 // eor v1.16b, v1.16b, v17.16b
 	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea33509 // cmgt v9.4s, v8.4s, v3.4s
-	WORD $0x4ea23508 // cmgt v8.4s, v8.4s, v2.4s
-	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
-	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eab8611 // sub v17.4s, v16.4s, v11.4s
-	WORD $0x6eaa8610 // sub v16.4s, v16.4s, v10.4s
-	WORD $0x6eb14463 // ushl v3.4s, v3.4s, v17.4s
-	WORD $0x6eb04442 // ushl v2.4s, v2.4s, v16.4s
-	WORD $0x6f3b056b // ushr v11.4s, v11.4s, #5
-	WORD $0x6f3b054a // ushr v10.4s, v10.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d6b // cmeq v11.4s, v11.4s, v16.4s
-	WORD $0x6eb08d4a // cmeq v10.4s, v10.4s, v16.4s
-	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
-	WORD $0x4e2a1c42 // and v2.16b, v2.16b, v10.16b
-	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
-	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea53509 // cmgt v9.4s, v8.4s, v5.4s
-	WORD $0x4ea43508 // cmgt v8.4s, v8.4s, v4.4s
-	WORD $0x6e291ca5 // eor v5.16b, v5.16b, v9.16b
-	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x4e223509 // cmgt v9.16b, v8.16b, v2.16b
+	WORD $0x4e233508 // cmgt v8.16b, v8.16b, v3.16b
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6f1f0450 // ushr v16.8h, v2.8h, #1
+	WORD $0x6f1f0471 // ushr v17.8h, v3.8h, #1
+	FMOVQ 192(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 0(R0), F18
+	WORD $0x4e321d53 // and v19.16b, v10.16b, v18.16b
+	WORD $0x4e321d72 // and v18.16b, v11.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e701c53 // bsl v19.16b, v2.16b, v16.16b
+	WORD $0x6e711c72 // bsl v18.16b, v3.16b, v17.16b
+	WORD $0x6f1e0662 // ushr v2.8h, v19.8h, #2
+	WORD $0x6f1e0643 // ushr v3.8h, v18.8h, #2
+	FMOVQ 208(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 128(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e31 // cmeq v17.16b, v17.16b, v20.16b
+	WORD $0x6e348e10 // cmeq v16.16b, v16.16b, v20.16b
+	WORD $0x6e621e71 // bsl v17.16b, v19.16b, v2.16b
+	WORD $0x6e631e50 // bsl v16.16b, v18.16b, v3.16b
+	WORD $0x6f1c0622 // ushr v2.8h, v17.8h, #4
+	WORD $0x6f1c0603 // ushr v3.8h, v16.8h, #4
+	FMOVQ 224(R0), F18
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	FMOVQ 160(R0), F18
+	WORD $0x4e321d53 // and v19.16b, v10.16b, v18.16b
+	WORD $0x4e321d72 // and v18.16b, v11.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e348e73 // cmeq v19.16b, v19.16b, v20.16b
+	WORD $0x6e348e52 // cmeq v18.16b, v18.16b, v20.16b
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	FMOVQ 176(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6ead854b // sub v11.4s, v10.4s, v13.4s
-	WORD $0x6eac854a // sub v10.4s, v10.4s, v12.4s
-	WORD $0x6eab44a5 // ushl v5.4s, v5.4s, v11.4s
-	WORD $0x6eaa4484 // ushl v4.4s, v4.4s, v10.4s
-	WORD $0x6f3b05aa // ushr v10.4s, v13.4s, #5
-	WORD $0x6f3b058b // ushr v11.4s, v12.4s, #5
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
-	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
+	WORD $0x6e2a8c63 // cmeq v3.16b, v3.16b, v10.16b
+	WORD $0x6e2a8c42 // cmeq v2.16b, v2.16b, v10.16b
+	WORD $0x4e231e63 // and v3.16b, v19.16b, v3.16b
+	WORD $0x4e221e42 // and v2.16b, v18.16b, v2.16b
+	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e243509 // cmgt v9.16b, v8.16b, v4.16b
+	WORD $0x4e253508 // cmgt v8.16b, v8.16b, v5.16b
+	WORD $0x6e291c84 // eor v4.16b, v4.16b, v9.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6f1f048a // ushr v10.8h, v4.8h, #1
+	WORD $0x6f1f04ab // ushr v11.8h, v5.8h, #1
+	FMOVQ 192(R0), F16
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	FMOVQ 0(R0), F16
+	WORD $0x4e301d91 // and v17.16b, v12.16b, v16.16b
+	WORD $0x4e301db0 // and v16.16b, v13.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e6a1c91 // bsl v17.16b, v4.16b, v10.16b
+	WORD $0x6e6b1cb0 // bsl v16.16b, v5.16b, v11.16b
+	WORD $0x6f1e0624 // ushr v4.8h, v17.8h, #2
+	WORD $0x6f1e0605 // ushr v5.8h, v16.8h, #2
+	FMOVQ 208(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ 128(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328d6b // cmeq v11.16b, v11.16b, v18.16b
+	WORD $0x6e328d4a // cmeq v10.16b, v10.16b, v18.16b
+	WORD $0x6e641e2b // bsl v11.16b, v17.16b, v4.16b
+	WORD $0x6e651e0a // bsl v10.16b, v16.16b, v5.16b
+	WORD $0x6f1c0564 // ushr v4.8h, v11.8h, #4
+	WORD $0x6f1c0545 // ushr v5.8h, v10.8h, #4
+	FMOVQ 224(R0), F16
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	FMOVQ 160(R0), F16
+	WORD $0x4e301d91 // and v17.16b, v12.16b, v16.16b
+	WORD $0x4e301db0 // and v16.16b, v13.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e328e31 // cmeq v17.16b, v17.16b, v18.16b
+	WORD $0x6e328e10 // cmeq v16.16b, v16.16b, v18.16b
+	WORD $0x6e641d71 // bsl v17.16b, v11.16b, v4.16b
+	WORD $0x6e651d50 // bsl v16.16b, v10.16b, v5.16b
+	FMOVQ 176(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e2a8ca5 // cmeq v5.16b, v5.16b, v10.16b
+	WORD $0x6e2a8c84 // cmeq v4.16b, v4.16b, v10.16b
+	WORD $0x4e251e25 // and v5.16b, v17.16b, v5.16b
+	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
 	WORD $0x6e291ca5 // eor v5.16b, v5.16b, v9.16b
 	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea73509 // cmgt v9.4s, v8.4s, v7.4s
-	WORD $0x4ea63508 // cmgt v8.4s, v8.4s, v6.4s
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaf854b // sub v11.4s, v10.4s, v15.4s
-	WORD $0x6eae854a // sub v10.4s, v10.4s, v14.4s
-	WORD $0x6eab44e7 // ushl v7.4s, v7.4s, v11.4s
-	WORD $0x6eaa44c6 // ushl v6.4s, v6.4s, v10.4s
-	WORD $0x6f3b05ea // ushr v10.4s, v15.4s, #5
-	WORD $0x6f3b05cb // ushr v11.4s, v14.4s, #5
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
-	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
+	WORD $0x4e263509 // cmgt v9.16b, v8.16b, v6.16b
+	WORD $0x4e273508 // cmgt v8.16b, v8.16b, v7.16b
+	WORD $0x6e291cc6 // eor v6.16b, v6.16b, v9.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	WORD $0x6f1f04ca // ushr v10.8h, v6.8h, #1
+	WORD $0x6f1f04eb // ushr v11.8h, v7.8h, #1
+	FMOVQ 192(R0), F12
+	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	FMOVQ 0(R0), F12
+	WORD $0x4e2c1dcd // and v13.16b, v14.16b, v12.16b
+	WORD $0x4e2c1dec // and v12.16b, v15.16b, v12.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308dad // cmeq v13.16b, v13.16b, v16.16b
+	WORD $0x6e308d8c // cmeq v12.16b, v12.16b, v16.16b
+	WORD $0x6e6a1ccd // bsl v13.16b, v6.16b, v10.16b
+	WORD $0x6e6b1cec // bsl v12.16b, v7.16b, v11.16b
+	WORD $0x6f1e05a6 // ushr v6.8h, v13.8h, #2
+	WORD $0x6f1e0587 // ushr v7.8h, v12.8h, #2
+	FMOVQ 208(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
-	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	FMOVQ 128(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308d6b // cmeq v11.16b, v11.16b, v16.16b
+	WORD $0x6e308d4a // cmeq v10.16b, v10.16b, v16.16b
+	WORD $0x6e661dab // bsl v11.16b, v13.16b, v6.16b
+	WORD $0x6e671d8a // bsl v10.16b, v12.16b, v7.16b
+	WORD $0x6f1c0566 // ushr v6.8h, v11.8h, #4
+	WORD $0x6f1c0547 // ushr v7.8h, v10.8h, #4
+	FMOVQ 224(R0), F12
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
+	WORD $0x4e2c1ce7 // and v7.16b, v7.16b, v12.16b
+	FMOVQ 160(R0), F12
+	WORD $0x4e2c1dcd // and v13.16b, v14.16b, v12.16b
+	WORD $0x4e2c1dec // and v12.16b, v15.16b, v12.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e308dad // cmeq v13.16b, v13.16b, v16.16b
+	WORD $0x6e308d8c // cmeq v12.16b, v12.16b, v16.16b
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	FMOVQ 176(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e2a8ce7 // cmeq v7.16b, v7.16b, v10.16b
+	WORD $0x6e2a8cc6 // cmeq v6.16b, v6.16b, v10.16b
+	WORD $0x4e271da7 // and v7.16b, v13.16b, v7.16b
+	WORD $0x4e261d86 // and v6.16b, v12.16b, v6.16b
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	FMOVQ 96(R0), F8
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $128, R6, R6
+	CMP $128, R6
+	BGE loop5
+
+skip4:
+	CMP $32, R6
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4e203485 // cmgt v5.16b, v4.16b, v0.16b
+	WORD $0x4e213484 // cmgt v4.16b, v4.16b, v1.16b
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6f1f0406 // ushr v6.8h, v0.8h, #1
+	WORD $0x6f1f0427 // ushr v7.8h, v1.8h, #1
+	FMOVQ 192(R0), F8
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	WORD $0x4e011800 // uzp1 v0.16b, v0.16b, v1.16b
-	WORD $0x4e031841 // uzp1 v1.16b, v2.16b, v3.16b
-	FSTPQ (F0, F1), 0(R2)
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 0(R0), F8
+	WORD $0x4e281c49 // and v9.16b, v2.16b, v8.16b
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e2a8d29 // cmeq v9.16b, v9.16b, v10.16b
+	WORD $0x6e2a8d08 // cmeq v8.16b, v8.16b, v10.16b
+	WORD $0x6e661c09 // bsl v9.16b, v0.16b, v6.16b
+	WORD $0x6e671c28 // bsl v8.16b, v1.16b, v7.16b
+	WORD $0x6f1e0520 // ushr v0.8h, v9.8h, #2
+	WORD $0x6f1e0501 // ushr v1.8h, v8.8h, #2
+	FMOVQ 208(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 128(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e2a8ce7 // cmeq v7.16b, v7.16b, v10.16b
+	WORD $0x6e2a8cc6 // cmeq v6.16b, v6.16b, v10.16b
+	WORD $0x6e601d27 // bsl v7.16b, v9.16b, v0.16b
+	WORD $0x6e611d06 // bsl v6.16b, v8.16b, v1.16b
+	WORD $0x6f1c04e0 // ushr v0.8h, v7.8h, #4
+	WORD $0x6f1c04c1 // ushr v1.8h, v6.8h, #4
+	FMOVQ 224(R0), F8
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	FMOVQ 160(R0), F8
+	WORD $0x4e281c49 // and v9.16b, v2.16b, v8.16b
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e2a8d29 // cmeq v9.16b, v9.16b, v10.16b
+	WORD $0x6e2a8d08 // cmeq v8.16b, v8.16b, v10.16b
+	WORD $0x6e601ce9 // bsl v9.16b, v7.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e228c21 // cmeq v1.16b, v1.16b, v2.16b
+	WORD $0x6e228c00 // cmeq v0.16b, v0.16b, v2.16b
+	WORD $0x4e211d21 // and v1.16b, v9.16b, v1.16b
+	WORD $0x4e201d00 // and v0.16b, v8.16b, v0.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	FSTPQ (F1, F0), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R9
 	AND $32, R9, R9
@@ -10152,74 +10652,22 @@ loop5:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop5
+	BGE loop9
 
-skip4:
-	CMP $8, R6
-	BLT skip6
-
-loop7:
-	FMOVD 0(R3), F0
-	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	FMOVD 0(R4), F2
-	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
-	WORD $0x0f10a443 // sxtl v3.4s, v2.4h
-	WORD $0x4f10a442 // sxtl2 v2.4s, v2.8h
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea13485 // cmgt v5.4s, v4.4s, v1.4s
-	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6ea384c7 // sub v7.4s, v6.4s, v3.4s
-	WORD $0x6ea284c6 // sub v6.4s, v6.4s, v2.4s
-	WORD $0x6ea74421 // ushl v1.4s, v1.4s, v7.4s
-	WORD $0x6ea64400 // ushl v0.4s, v0.4s, v6.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6ea68c63 // cmeq v3.4s, v3.4s, v6.4s
-	WORD $0x6ea68c42 // cmeq v2.4s, v2.4s, v6.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
-	FMOVQ 96(R0), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	VMOV V1.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e001840 // uzp1 v0.16b, v2.16b, v0.16b
-	FMOVD F0, 0(R2)
-	ADD $8, R2, R2
-	MOVD 64(R1), R9
-	AND $8, R9, R9
-	ADD R9, R3, R3
-	MOVD 88(R1), R9
-	AND $8, R9, R9
-	ADD R9, R4, R4
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop7
-
-skip6:
+skip8:
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip8:
+skip10:
 	CMP $0, R6
-	BEQ skip9
-	FMOVD 0(R8), F0
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<0, R2, R2
-	FMOVD F0, -8(R2)
+	FSTPQ (F0, F1), -32(R2)
 
-skip9:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
@@ -10407,7 +10855,7 @@ TEXT ·mapBitwiseLeftShiftU16(SB), NOSPLIT, $32-8
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $15, R2, R7
 
 seek2:
 	MOVD 8(R1), R6
@@ -10426,159 +10874,394 @@ seek2:
 	CMP $0, R7
 	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R9
+	SUB $16, R6, R9
 	LSL $1, R9, R9
 	AND R9, R2, R2
 	ADD R2, R3, R3
 	MOVD 88(R1), R2
-	SUB $8, R6, R6
+	SUB $16, R6, R6
 	LSL $1, R6, R6
 	AND R6, R2, R2
 	ADD R2, R4, R4
 	MOVD R8, R2
-	MOVD $8, R6
+	MOVD $16, R6
 
 skip3:
-	CMP $32, R6
+	CMP $64, R6
 	BLT skip4
 
 loop5:
-	FMOVQ 0(R3), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVQ 16(R3), F2
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	FMOVQ 32(R3), F4
-	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
-	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
-	FMOVQ 48(R3), F6
-	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
-	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
-	FMOVQ 0(R4), F8
-	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
-	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
-	FMOVQ 16(R4), F10
-	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
-	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
-	FMOVQ 32(R4), F12
-	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
-	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
-	FMOVQ 48(R4), F14
-	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
-	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
-	WORD $0x6ea94421 // ushl v1.4s, v1.4s, v9.4s
-	WORD $0x6ea84400 // ushl v0.4s, v0.4s, v8.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
-	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x6eab4463 // ushl v3.4s, v3.4s, v11.4s
-	WORD $0x6eaa4442 // ushl v2.4s, v2.4s, v10.4s
-	WORD $0x6f3b0568 // ushr v8.4s, v11.4s, #5
-	WORD $0x6f3b0549 // ushr v9.4s, v10.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x6ead44a5 // ushl v5.4s, v5.4s, v13.4s
-	WORD $0x6eac4484 // ushl v4.4s, v4.4s, v12.4s
-	WORD $0x6f3b05a8 // ushr v8.4s, v13.4s, #5
-	WORD $0x6f3b0589 // ushr v9.4s, v12.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
-	WORD $0x6eaf44e7 // ushl v7.4s, v7.4s, v15.4s
-	WORD $0x6eae44c6 // ushl v6.4s, v6.4s, v14.4s
-	WORD $0x6f3b05e8 // ushr v8.4s, v15.4s, #5
-	WORD $0x6f3b05c9 // ushr v9.4s, v14.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	FMOVQ 112(R0), F8
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4f115410 // shl v16.8h, v0.8h, #1
+	WORD $0x4f115431 // shl v17.8h, v1.8h, #1
+	FMOVQ 240(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 256(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e701c13 // bsl v19.16b, v0.16b, v16.16b
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x4f125660 // shl v0.8h, v19.8h, #2
+	WORD $0x4f125641 // shl v1.8h, v18.8h, #2
+	FMOVQ 272(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 288(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	WORD $0x4f145620 // shl v0.8h, v17.8h, #4
+	WORD $0x4f145601 // shl v1.8h, v16.8h, #4
+	FMOVQ 304(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 320(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e601e33 // bsl v19.16b, v17.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	WORD $0x4f185660 // shl v0.8h, v19.8h, #8
+	WORD $0x4f185641 // shl v1.8h, v18.8h, #8
+	FMOVQ 336(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 352(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688c21 // cmeq v1.8h, v1.8h, v8.8h
+	WORD $0x6e688c00 // cmeq v0.8h, v0.8h, v8.8h
+	WORD $0x4e211e21 // and v1.16b, v17.16b, v1.16b
+	WORD $0x4e201e00 // and v0.16b, v16.16b, v0.16b
+	WORD $0x4f115448 // shl v8.8h, v2.8h, #1
+	WORD $0x4f115469 // shl v9.8h, v3.8h, #1
+	FMOVQ 240(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	FMOVQ 256(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e681c51 // bsl v17.16b, v2.16b, v8.16b
+	WORD $0x6e691c70 // bsl v16.16b, v3.16b, v9.16b
+	WORD $0x4f125622 // shl v2.8h, v17.8h, #2
+	WORD $0x4f125603 // shl v3.8h, v16.8h, #2
+	FMOVQ 272(R0), F8
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d29 // cmeq v9.8h, v9.8h, v18.8h
+	WORD $0x6e728d08 // cmeq v8.8h, v8.8h, v18.8h
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	WORD $0x4f145522 // shl v2.8h, v9.8h, #4
+	WORD $0x4f145503 // shl v3.8h, v8.8h, #4
+	FMOVQ 304(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 320(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e621d31 // bsl v17.16b, v9.16b, v2.16b
+	WORD $0x6e631d10 // bsl v16.16b, v8.16b, v3.16b
+	WORD $0x4f185622 // shl v2.8h, v17.8h, #8
+	WORD $0x4f185603 // shl v3.8h, v16.8h, #8
+	FMOVQ 336(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d29 // cmeq v9.8h, v9.8h, v18.8h
+	WORD $0x6e728d08 // cmeq v8.8h, v8.8h, v18.8h
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	FMOVQ 304(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8c63 // cmeq v3.8h, v3.8h, v10.8h
+	WORD $0x6e6a8c42 // cmeq v2.8h, v2.8h, v10.8h
+	WORD $0x4e231d23 // and v3.16b, v9.16b, v3.16b
+	WORD $0x4e221d02 // and v2.16b, v8.16b, v2.16b
+	WORD $0x4f115488 // shl v8.8h, v4.8h, #1
+	WORD $0x4f1154a9 // shl v9.8h, v5.8h, #1
+	FMOVQ 240(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 256(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e681c8b // bsl v11.16b, v4.16b, v8.16b
+	WORD $0x6e691caa // bsl v10.16b, v5.16b, v9.16b
+	WORD $0x4f125564 // shl v4.8h, v11.8h, #2
+	WORD $0x4f125545 // shl v5.8h, v10.8h, #2
+	FMOVQ 272(R0), F8
 	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d29 // cmeq v9.8h, v9.8h, v16.8h
+	WORD $0x6e708d08 // cmeq v8.8h, v8.8h, v16.8h
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	WORD $0x4f145524 // shl v4.8h, v9.8h, #4
+	WORD $0x4f145505 // shl v5.8h, v8.8h, #4
+	FMOVQ 304(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 320(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e641d2b // bsl v11.16b, v9.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	WORD $0x4f185564 // shl v4.8h, v11.8h, #8
+	WORD $0x4f185545 // shl v5.8h, v10.8h, #8
+	FMOVQ 336(R0), F8
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d29 // cmeq v9.8h, v9.8h, v16.8h
+	WORD $0x6e708d08 // cmeq v8.8h, v8.8h, v16.8h
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	FMOVQ 304(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8ca5 // cmeq v5.8h, v5.8h, v10.8h
+	WORD $0x6e6a8c84 // cmeq v4.8h, v4.8h, v10.8h
+	WORD $0x4e251d25 // and v5.16b, v9.16b, v5.16b
+	WORD $0x4e241d04 // and v4.16b, v8.16b, v4.16b
+	WORD $0x4f1154c8 // shl v8.8h, v6.8h, #1
+	WORD $0x4f1154e9 // shl v9.8h, v7.8h, #1
+	FMOVQ 240(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 256(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d6b // cmeq v11.8h, v11.8h, v12.8h
+	WORD $0x6e6c8d4a // cmeq v10.8h, v10.8h, v12.8h
+	WORD $0x6e681ccb // bsl v11.16b, v6.16b, v8.16b
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x4f125566 // shl v6.8h, v11.8h, #2
+	WORD $0x4f125547 // shl v7.8h, v10.8h, #2
+	FMOVQ 272(R0), F8
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	FSTPQ (F0, F1), 0(R2)
-	FSTPQ (F2, F3), 32(R2)
-	ADD $64, R2, R2
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d29 // cmeq v9.8h, v9.8h, v12.8h
+	WORD $0x6e6c8d08 // cmeq v8.8h, v8.8h, v12.8h
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	WORD $0x4f145526 // shl v6.8h, v9.8h, #4
+	WORD $0x4f145507 // shl v7.8h, v8.8h, #4
+	FMOVQ 304(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 320(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d6b // cmeq v11.8h, v11.8h, v12.8h
+	WORD $0x6e6c8d4a // cmeq v10.8h, v10.8h, v12.8h
+	WORD $0x6e661d2b // bsl v11.16b, v9.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	WORD $0x4f185566 // shl v6.8h, v11.8h, #8
+	WORD $0x4f185547 // shl v7.8h, v10.8h, #8
+	FMOVQ 336(R0), F8
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d29 // cmeq v9.8h, v9.8h, v12.8h
+	WORD $0x6e6c8d08 // cmeq v8.8h, v8.8h, v12.8h
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	FMOVQ 304(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8ce7 // cmeq v7.8h, v7.8h, v10.8h
+	WORD $0x6e6a8cc6 // cmeq v6.8h, v6.8h, v10.8h
+	WORD $0x4e271d27 // and v7.16b, v9.16b, v7.16b
+	WORD $0x4e261d06 // and v6.16b, v8.16b, v6.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
 	MOVD 64(R1), R9
-	AND $64, R9, R9
+	AND $128, R9, R9
 	ADD R9, R3, R3
 	MOVD 88(R1), R9
-	AND $64, R9, R9
+	AND $128, R9, R9
 	ADD R9, R4, R4
-	SUB $32, R6, R6
-	CMP $32, R6
+	SUB $64, R6, R6
+	CMP $64, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R6
-	BLT skip6
+	CMP $16, R6
+	BLT skip8
 
-loop7:
-	FMOVQ 0(R3), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVQ 0(R4), F2
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
-	WORD $0x6ea24400 // ushl v0.4s, v0.4s, v2.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
-	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 112(R0), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	FMOVQ F0, 0(R2)
-	ADD $16, R2, R2
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4f115404 // shl v4.8h, v0.8h, #1
+	WORD $0x4f115425 // shl v5.8h, v1.8h, #1
+	FMOVQ 240(R0), F6
+	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 256(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ce7 // cmeq v7.8h, v7.8h, v8.8h
+	WORD $0x6e688cc6 // cmeq v6.8h, v6.8h, v8.8h
+	WORD $0x6e641c07 // bsl v7.16b, v0.16b, v4.16b
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	WORD $0x4f1254e0 // shl v0.8h, v7.8h, #2
+	WORD $0x4f1254c1 // shl v1.8h, v6.8h, #2
+	FMOVQ 272(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 288(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ca5 // cmeq v5.8h, v5.8h, v8.8h
+	WORD $0x6e688c84 // cmeq v4.8h, v4.8h, v8.8h
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	WORD $0x4f1454a0 // shl v0.8h, v5.8h, #4
+	WORD $0x4f145481 // shl v1.8h, v4.8h, #4
+	FMOVQ 304(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 320(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ce7 // cmeq v7.8h, v7.8h, v8.8h
+	WORD $0x6e688cc6 // cmeq v6.8h, v6.8h, v8.8h
+	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	WORD $0x4f1854e0 // shl v0.8h, v7.8h, #8
+	WORD $0x4f1854c1 // shl v1.8h, v6.8h, #8
+	FMOVQ 336(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 352(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ca5 // cmeq v5.8h, v5.8h, v8.8h
+	WORD $0x6e688c84 // cmeq v4.8h, v4.8h, v8.8h
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e628c21 // cmeq v1.8h, v1.8h, v2.8h
+	WORD $0x6e628c00 // cmeq v0.8h, v0.8h, v2.8h
+	WORD $0x4e211ca1 // and v1.16b, v5.16b, v1.16b
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R2, R2
 	MOVD 64(R1), R9
-	AND $16, R9, R9
+	AND $32, R9, R9
 	ADD R9, R3, R3
 	MOVD 88(R1), R9
-	AND $16, R9, R9
+	AND $32, R9, R9
 	ADD R9, R4, R4
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop7
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop9
 
-skip6:
+skip8:
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip8:
+skip10:
 	CMP $0, R6
-	BEQ skip9
-	FMOVQ 0(R8), F0
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<1, R2, R2
-	FMOVQ F0, -16(R2)
+	FSTPQ (F0, F1), -32(R2)
 
-skip9:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
@@ -10587,190 +11270,423 @@ skip9:
 
 // func mapLogicalRightShiftU16(grid *Grid)
 TEXT ·mapLogicalRightShiftU16(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $7, R1, R6
+	MOVD 8(R1), R2
+	AND $15, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $8, R5, R8
-	LSL $1, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $8, R5, R5
-	LSL $1, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD 64(R1), R2
+	SUB $16, R6, R9
+	LSL $1, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $16, R6, R6
+	LSL $1, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $16, R6
 
 skip3:
-	CMP $32, R5
+	CMP $64, R6
 	BLT skip4
 
 loop5:
-	FMOVQ 0(R2), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVQ 16(R2), F2
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	FMOVQ 32(R2), F4
-	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
-	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
-	FMOVQ 48(R2), F6
-	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
-	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
-	FMOVQ 0(R3), F8
-	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
-	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
-	FMOVQ 16(R3), F10
-	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
-	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
-	FMOVQ 32(R3), F12
-	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
-	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
-	FMOVQ 48(R3), F14
-	WORD $0x2f10a5cf // uxtl v15.4s, v14.4h
-	WORD $0x6f10a5ce // uxtl2 v14.4s, v14.8h
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6ea98611 // sub v17.4s, v16.4s, v9.4s
-	WORD $0x6ea88610 // sub v16.4s, v16.4s, v8.4s
-	WORD $0x6eb14421 // ushl v1.4s, v1.4s, v17.4s
-	WORD $0x6eb04400 // ushl v0.4s, v0.4s, v16.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
-	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x6f1f0410 // ushr v16.8h, v0.8h, #1
+	WORD $0x6f1f0431 // ushr v17.8h, v1.8h, #1
+	FMOVQ 368(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 256(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e701c13 // bsl v19.16b, v0.16b, v16.16b
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x6f1e0660 // ushr v0.8h, v19.8h, #2
+	WORD $0x6f1e0641 // ushr v1.8h, v18.8h, #2
+	FMOVQ 384(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 288(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	WORD $0x6f1c0620 // ushr v0.8h, v17.8h, #4
+	WORD $0x6f1c0601 // ushr v1.8h, v16.8h, #4
+	FMOVQ 400(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 320(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e601e33 // bsl v19.16b, v17.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	WORD $0x6f180660 // ushr v0.8h, v19.8h, #8
+	WORD $0x6f180641 // ushr v1.8h, v18.8h, #8
+	FMOVQ 416(R0), F16
+	WORD $0x4e301c00 // and v0.16b, v0.16b, v16.16b
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	FMOVQ 352(R0), F16
+	WORD $0x4e301d11 // and v17.16b, v8.16b, v16.16b
+	WORD $0x4e301d30 // and v16.16b, v9.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e601e71 // bsl v17.16b, v19.16b, v0.16b
+	WORD $0x6e611e50 // bsl v16.16b, v18.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6eab8509 // sub v9.4s, v8.4s, v11.4s
-	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
-	WORD $0x6ea94463 // ushl v3.4s, v3.4s, v9.4s
-	WORD $0x6ea84442 // ushl v2.4s, v2.4s, v8.4s
-	WORD $0x6f3b0568 // ushr v8.4s, v11.4s, #5
-	WORD $0x6f3b0549 // ushr v9.4s, v10.4s, #5
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e688c21 // cmeq v1.8h, v1.8h, v8.8h
+	WORD $0x6e688c00 // cmeq v0.8h, v0.8h, v8.8h
+	WORD $0x4e211e21 // and v1.16b, v17.16b, v1.16b
+	WORD $0x4e201e00 // and v0.16b, v16.16b, v0.16b
+	WORD $0x6f1f0448 // ushr v8.8h, v2.8h, #1
+	WORD $0x6f1f0469 // ushr v9.8h, v3.8h, #1
+	FMOVQ 368(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	FMOVQ 256(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e681c51 // bsl v17.16b, v2.16b, v8.16b
+	WORD $0x6e691c70 // bsl v16.16b, v3.16b, v9.16b
+	WORD $0x6f1e0622 // ushr v2.8h, v17.8h, #2
+	WORD $0x6f1e0603 // ushr v3.8h, v16.8h, #2
+	FMOVQ 384(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6ead8509 // sub v9.4s, v8.4s, v13.4s
-	WORD $0x6eac8508 // sub v8.4s, v8.4s, v12.4s
-	WORD $0x6ea944a5 // ushl v5.4s, v5.4s, v9.4s
-	WORD $0x6ea84484 // ushl v4.4s, v4.4s, v8.4s
-	WORD $0x6f3b05a8 // ushr v8.4s, v13.4s, #5
-	WORD $0x6f3b0589 // ushr v9.4s, v12.4s, #5
+	FMOVQ 288(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d29 // cmeq v9.8h, v9.8h, v18.8h
+	WORD $0x6e728d08 // cmeq v8.8h, v8.8h, v18.8h
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	WORD $0x6f1c0522 // ushr v2.8h, v9.8h, #4
+	WORD $0x6f1c0503 // ushr v3.8h, v8.8h, #4
+	FMOVQ 400(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 320(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e621d31 // bsl v17.16b, v9.16b, v2.16b
+	WORD $0x6e631d10 // bsl v16.16b, v8.16b, v3.16b
+	WORD $0x6f180622 // ushr v2.8h, v17.8h, #8
+	WORD $0x6f180603 // ushr v3.8h, v16.8h, #8
+	FMOVQ 416(R0), F8
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d29 // cmeq v9.8h, v9.8h, v18.8h
+	WORD $0x6e728d08 // cmeq v8.8h, v8.8h, v18.8h
+	WORD $0x6e621e29 // bsl v9.16b, v17.16b, v2.16b
+	WORD $0x6e631e08 // bsl v8.16b, v16.16b, v3.16b
+	FMOVQ 304(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e6a8c63 // cmeq v3.8h, v3.8h, v10.8h
+	WORD $0x6e6a8c42 // cmeq v2.8h, v2.8h, v10.8h
+	WORD $0x4e231d23 // and v3.16b, v9.16b, v3.16b
+	WORD $0x4e221d02 // and v2.16b, v8.16b, v2.16b
+	WORD $0x6f1f0488 // ushr v8.8h, v4.8h, #1
+	WORD $0x6f1f04a9 // ushr v9.8h, v5.8h, #1
+	FMOVQ 368(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 256(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e681c8b // bsl v11.16b, v4.16b, v8.16b
+	WORD $0x6e691caa // bsl v10.16b, v5.16b, v9.16b
+	WORD $0x6f1e0564 // ushr v4.8h, v11.8h, #2
+	WORD $0x6f1e0545 // ushr v5.8h, v10.8h, #2
+	FMOVQ 384(R0), F8
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6eaf8509 // sub v9.4s, v8.4s, v15.4s
-	WORD $0x6eae8508 // sub v8.4s, v8.4s, v14.4s
-	WORD $0x6ea944e7 // ushl v7.4s, v7.4s, v9.4s
-	WORD $0x6ea844c6 // ushl v6.4s, v6.4s, v8.4s
-	WORD $0x6f3b05e8 // ushr v8.4s, v15.4s, #5
-	WORD $0x6f3b05c9 // ushr v9.4s, v14.4s, #5
+	FMOVQ 288(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d29 // cmeq v9.8h, v9.8h, v16.8h
+	WORD $0x6e708d08 // cmeq v8.8h, v8.8h, v16.8h
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	WORD $0x6f1c0524 // ushr v4.8h, v9.8h, #4
+	WORD $0x6f1c0505 // ushr v5.8h, v8.8h, #4
+	FMOVQ 400(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 320(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e641d2b // bsl v11.16b, v9.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	WORD $0x6f180564 // ushr v4.8h, v11.8h, #8
+	WORD $0x6f180545 // ushr v5.8h, v10.8h, #8
+	FMOVQ 416(R0), F8
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d29 // cmeq v9.8h, v9.8h, v16.8h
+	WORD $0x6e708d08 // cmeq v8.8h, v8.8h, v16.8h
+	WORD $0x6e641d69 // bsl v9.16b, v11.16b, v4.16b
+	WORD $0x6e651d48 // bsl v8.16b, v10.16b, v5.16b
+	FMOVQ 304(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
+	WORD $0x6e6a8ca5 // cmeq v5.8h, v5.8h, v10.8h
+	WORD $0x6e6a8c84 // cmeq v4.8h, v4.8h, v10.8h
+	WORD $0x4e251d25 // and v5.16b, v9.16b, v5.16b
+	WORD $0x4e241d04 // and v4.16b, v8.16b, v4.16b
+	WORD $0x6f1f04c8 // ushr v8.8h, v6.8h, #1
+	WORD $0x6f1f04e9 // ushr v9.8h, v7.8h, #1
+	FMOVQ 368(R0), F10
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 256(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d6b // cmeq v11.8h, v11.8h, v12.8h
+	WORD $0x6e6c8d4a // cmeq v10.8h, v10.8h, v12.8h
+	WORD $0x6e681ccb // bsl v11.16b, v6.16b, v8.16b
+	WORD $0x6e691cea // bsl v10.16b, v7.16b, v9.16b
+	WORD $0x6f1e0566 // ushr v6.8h, v11.8h, #2
+	WORD $0x6f1e0547 // ushr v7.8h, v10.8h, #2
+	FMOVQ 384(R0), F8
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	ADD $64, R1, R1
-	MOVD 64(R0), R8
-	AND $64, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $64, R8, R8
-	ADD R8, R3, R3
-	SUB $32, R5, R5
-	CMP $32, R5
+	FMOVQ 288(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d29 // cmeq v9.8h, v9.8h, v12.8h
+	WORD $0x6e6c8d08 // cmeq v8.8h, v8.8h, v12.8h
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	WORD $0x6f1c0526 // ushr v6.8h, v9.8h, #4
+	WORD $0x6f1c0507 // ushr v7.8h, v8.8h, #4
+	FMOVQ 400(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 320(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d6b // cmeq v11.8h, v11.8h, v12.8h
+	WORD $0x6e6c8d4a // cmeq v10.8h, v10.8h, v12.8h
+	WORD $0x6e661d2b // bsl v11.16b, v9.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	WORD $0x6f180566 // ushr v6.8h, v11.8h, #8
+	WORD $0x6f180547 // ushr v7.8h, v10.8h, #8
+	FMOVQ 416(R0), F8
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 352(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8d29 // cmeq v9.8h, v9.8h, v12.8h
+	WORD $0x6e6c8d08 // cmeq v8.8h, v8.8h, v12.8h
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e671d48 // bsl v8.16b, v10.16b, v7.16b
+	FMOVQ 304(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8ce7 // cmeq v7.8h, v7.8h, v10.8h
+	WORD $0x6e6a8cc6 // cmeq v6.8h, v6.8h, v10.8h
+	WORD $0x4e271d27 // and v7.16b, v9.16b, v7.16b
+	WORD $0x4e261d06 // and v6.16b, v8.16b, v6.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $64, R6, R6
+	CMP $64, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R5
-	BLT skip6
+	CMP $16, R6
+	BLT skip8
 
-loop7:
-	FMOVQ 0(R2), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	FMOVQ 0(R3), F2
-	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
-	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea38485 // sub v5.4s, v4.4s, v3.4s
-	WORD $0x6ea28484 // sub v4.4s, v4.4s, v2.4s
-	WORD $0x6ea54421 // ushl v1.4s, v1.4s, v5.4s
-	WORD $0x6ea44400 // ushl v0.4s, v0.4s, v4.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
-	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	FMOVQ F0, 0(R1)
-	ADD $16, R1, R1
-	MOVD 64(R0), R8
-	AND $16, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $16, R8, R8
-	ADD R8, R3, R3
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop7
-
-skip6:
-	CMP $0, R6
-	BEQ skip8
-	MOVD $0, R6
-	B seek2
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x6f1f0404 // ushr v4.8h, v0.8h, #1
+	WORD $0x6f1f0425 // ushr v5.8h, v1.8h, #1
+	FMOVQ 368(R0), F6
+	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 256(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ce7 // cmeq v7.8h, v7.8h, v8.8h
+	WORD $0x6e688cc6 // cmeq v6.8h, v6.8h, v8.8h
+	WORD $0x6e641c07 // bsl v7.16b, v0.16b, v4.16b
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	WORD $0x6f1e04e0 // ushr v0.8h, v7.8h, #2
+	WORD $0x6f1e04c1 // ushr v1.8h, v6.8h, #2
+	FMOVQ 384(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 288(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ca5 // cmeq v5.8h, v5.8h, v8.8h
+	WORD $0x6e688c84 // cmeq v4.8h, v4.8h, v8.8h
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	WORD $0x6f1c04a0 // ushr v0.8h, v5.8h, #4
+	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
+	FMOVQ 400(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 320(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ce7 // cmeq v7.8h, v7.8h, v8.8h
+	WORD $0x6e688cc6 // cmeq v6.8h, v6.8h, v8.8h
+	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	WORD $0x6f1804e0 // ushr v0.8h, v7.8h, #8
+	WORD $0x6f1804c1 // ushr v1.8h, v6.8h, #8
+	FMOVQ 416(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	FMOVQ 352(R0), F4
+	WORD $0x4e241c45 // and v5.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688ca5 // cmeq v5.8h, v5.8h, v8.8h
+	WORD $0x6e688c84 // cmeq v4.8h, v4.8h, v8.8h
+	WORD $0x6e601ce5 // bsl v5.16b, v7.16b, v0.16b
+	WORD $0x6e611cc4 // bsl v4.16b, v6.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e628c21 // cmeq v1.8h, v1.8h, v2.8h
+	WORD $0x6e628c00 // cmeq v0.8h, v0.8h, v2.8h
+	WORD $0x4e211ca1 // and v1.16b, v5.16b, v1.16b
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop9
 
 skip8:
-	CMP $0, R5
-	BEQ skip9
-	FMOVQ 0(R7), F0
-	ADD R5<<1, R1, R1
-	FMOVQ F0, -16(R1)
+	CMP $0, R7
+	BEQ skip10
+	MOVD $0, R7
+	B seek2
 
-skip9:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+skip10:
+	CMP $0, R6
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<1, R2, R2
+	FSTPQ (F0, F1), -32(R2)
+
+skip11:
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
@@ -10783,7 +11699,7 @@ TEXT ·mapArithmeticRightShiftI16(SB), NOSPLIT, $32-8
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $15, R2, R7
 
 seek2:
 	MOVD 8(R1), R6
@@ -10802,209 +11718,429 @@ seek2:
 	CMP $0, R7
 	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R9
+	SUB $16, R6, R9
 	LSL $1, R9, R9
 	AND R9, R2, R2
 	ADD R2, R3, R3
 	MOVD 88(R1), R2
-	SUB $8, R6, R6
+	SUB $16, R6, R6
 	LSL $1, R6, R6
 	AND R6, R2, R2
 	ADD R2, R4, R4
 	MOVD R8, R2
-	MOVD $8, R6
+	MOVD $16, R6
 
 skip3:
-	CMP $32, R6
+	CMP $64, R6
 	BLT skip4
 
 loop5:
-	FMOVQ 0(R3), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	FMOVQ 16(R3), F2
-	WORD $0x0f10a443 // sxtl v3.4s, v2.4h
-	WORD $0x4f10a442 // sxtl2 v2.4s, v2.8h
-	FMOVQ 32(R3), F4
-	WORD $0x0f10a485 // sxtl v5.4s, v4.4h
-	WORD $0x4f10a484 // sxtl2 v4.4s, v4.8h
-	FMOVQ 48(R3), F6
-	WORD $0x0f10a4c7 // sxtl v7.4s, v6.4h
-	WORD $0x4f10a4c6 // sxtl2 v6.4s, v6.8h
-	FMOVQ 0(R4), F8
-	WORD $0x0f10a509 // sxtl v9.4s, v8.4h
-	WORD $0x4f10a508 // sxtl2 v8.4s, v8.8h
-	FMOVQ 16(R4), F10
-	WORD $0x0f10a54b // sxtl v11.4s, v10.4h
-	WORD $0x4f10a54a // sxtl2 v10.4s, v10.8h
-	FMOVQ 32(R4), F12
-	WORD $0x0f10a58d // sxtl v13.4s, v12.4h
-	WORD $0x4f10a58c // sxtl2 v12.4s, v12.8h
-	FMOVQ 48(R4), F14
-	WORD $0x0f10a5cf // sxtl v15.4s, v14.4h
-	WORD $0x4f10a5ce // sxtl2 v14.4s, v14.8h
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x4ea13611 // cmgt v17.4s, v16.4s, v1.4s
-	WORD $0x4ea03610 // cmgt v16.4s, v16.4s, v0.4s
-	WORD $0x6e311c21 // eor v1.16b, v1.16b, v17.16b
-	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6ea98653 // sub v19.4s, v18.4s, v9.4s
-	WORD $0x6ea88652 // sub v18.4s, v18.4s, v8.4s
-	WORD $0x6eb34421 // ushl v1.4s, v1.4s, v19.4s
-	WORD $0x6eb24400 // ushl v0.4s, v0.4s, v18.4s
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6eb28d29 // cmeq v9.4s, v9.4s, v18.4s
-	WORD $0x6eb28d08 // cmeq v8.4s, v8.4s, v18.4s
-	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e603611 // cmgt v17.8h, v16.8h, v0.8h
+	WORD $0x4e613610 // cmgt v16.8h, v16.8h, v1.8h
+	WORD $0x6e311c00 // eor v0.16b, v0.16b, v17.16b
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x6f1f0412 // ushr v18.8h, v0.8h, #1
+	WORD $0x6f1f0433 // ushr v19.8h, v1.8h, #1
+	FMOVQ 368(R0), F20
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
+	FMOVQ 256(R0), F20
+	WORD $0x4e341d15 // and v21.16b, v8.16b, v20.16b
+	WORD $0x4e341d34 // and v20.16b, v9.16b, v20.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e768eb5 // cmeq v21.8h, v21.8h, v22.8h
+	WORD $0x6e768e94 // cmeq v20.8h, v20.8h, v22.8h
+	WORD $0x6e721c15 // bsl v21.16b, v0.16b, v18.16b
+	WORD $0x6e731c34 // bsl v20.16b, v1.16b, v19.16b
+	WORD $0x6f1e06a0 // ushr v0.8h, v21.8h, #2
+	WORD $0x6f1e0681 // ushr v1.8h, v20.8h, #2
+	FMOVQ 384(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 288(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e768e73 // cmeq v19.8h, v19.8h, v22.8h
+	WORD $0x6e768e52 // cmeq v18.8h, v18.8h, v22.8h
+	WORD $0x6e601eb3 // bsl v19.16b, v21.16b, v0.16b
+	WORD $0x6e611e92 // bsl v18.16b, v20.16b, v1.16b
+	WORD $0x6f1c0660 // ushr v0.8h, v19.8h, #4
+	WORD $0x6f1c0641 // ushr v1.8h, v18.8h, #4
+	FMOVQ 400(R0), F20
+	WORD $0x4e341c00 // and v0.16b, v0.16b, v20.16b
+	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
+	FMOVQ 320(R0), F20
+	WORD $0x4e341d15 // and v21.16b, v8.16b, v20.16b
+	WORD $0x4e341d34 // and v20.16b, v9.16b, v20.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e768eb5 // cmeq v21.8h, v21.8h, v22.8h
+	WORD $0x6e768e94 // cmeq v20.8h, v20.8h, v22.8h
+	WORD $0x6e601e75 // bsl v21.16b, v19.16b, v0.16b
+	WORD $0x6e611e54 // bsl v20.16b, v18.16b, v1.16b
+	WORD $0x6f1806a0 // ushr v0.8h, v21.8h, #8
+	WORD $0x6f180681 // ushr v1.8h, v20.8h, #8
+	FMOVQ 416(R0), F18
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	FMOVQ 352(R0), F18
+	WORD $0x4e321d13 // and v19.16b, v8.16b, v18.16b
+	WORD $0x4e321d32 // and v18.16b, v9.16b, v18.16b
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6e768e73 // cmeq v19.8h, v19.8h, v22.8h
+	WORD $0x6e768e52 // cmeq v18.8h, v18.8h, v22.8h
+	WORD $0x6e601eb3 // bsl v19.16b, v21.16b, v0.16b
+	WORD $0x6e611e92 // bsl v18.16b, v20.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201d01 // and v1.16b, v8.16b, v0.16b
+	WORD $0x4e201d20 // and v0.16b, v9.16b, v0.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e688c21 // cmeq v1.8h, v1.8h, v8.8h
+	WORD $0x6e688c00 // cmeq v0.8h, v0.8h, v8.8h
+	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
+	WORD $0x4e201e40 // and v0.16b, v18.16b, v0.16b
 	WORD $0x6e311c21 // eor v1.16b, v1.16b, v17.16b
 	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea33509 // cmgt v9.4s, v8.4s, v3.4s
-	WORD $0x4ea23508 // cmgt v8.4s, v8.4s, v2.4s
-	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
-	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eab8611 // sub v17.4s, v16.4s, v11.4s
-	WORD $0x6eaa8610 // sub v16.4s, v16.4s, v10.4s
-	WORD $0x6eb14463 // ushl v3.4s, v3.4s, v17.4s
-	WORD $0x6eb04442 // ushl v2.4s, v2.4s, v16.4s
-	WORD $0x6f3b056b // ushr v11.4s, v11.4s, #5
-	WORD $0x6f3b054a // ushr v10.4s, v10.4s, #5
-	WORD $0x6f00e410 // movi v16.2d, #0
-	WORD $0x6eb08d6b // cmeq v11.4s, v11.4s, v16.4s
-	WORD $0x6eb08d4a // cmeq v10.4s, v10.4s, v16.4s
-	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
-	WORD $0x4e2a1c42 // and v2.16b, v2.16b, v10.16b
-	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
-	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea53509 // cmgt v9.4s, v8.4s, v5.4s
-	WORD $0x4ea43508 // cmgt v8.4s, v8.4s, v4.4s
-	WORD $0x6e291ca5 // eor v5.16b, v5.16b, v9.16b
-	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x4e623509 // cmgt v9.8h, v8.8h, v2.8h
+	WORD $0x4e633508 // cmgt v8.8h, v8.8h, v3.8h
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6f1f0450 // ushr v16.8h, v2.8h, #1
+	WORD $0x6f1f0471 // ushr v17.8h, v3.8h, #1
+	FMOVQ 368(R0), F18
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e321e31 // and v17.16b, v17.16b, v18.16b
+	FMOVQ 256(R0), F18
+	WORD $0x4e321d53 // and v19.16b, v10.16b, v18.16b
+	WORD $0x4e321d72 // and v18.16b, v11.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e701c53 // bsl v19.16b, v2.16b, v16.16b
+	WORD $0x6e711c72 // bsl v18.16b, v3.16b, v17.16b
+	WORD $0x6f1e0662 // ushr v2.8h, v19.8h, #2
+	WORD $0x6f1e0643 // ushr v3.8h, v18.8h, #2
+	FMOVQ 384(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 288(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e621e71 // bsl v17.16b, v19.16b, v2.16b
+	WORD $0x6e631e50 // bsl v16.16b, v18.16b, v3.16b
+	WORD $0x6f1c0622 // ushr v2.8h, v17.8h, #4
+	WORD $0x6f1c0603 // ushr v3.8h, v16.8h, #4
+	FMOVQ 400(R0), F18
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	FMOVQ 320(R0), F18
+	WORD $0x4e321d53 // and v19.16b, v10.16b, v18.16b
+	WORD $0x4e321d72 // and v18.16b, v11.16b, v18.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e73 // cmeq v19.8h, v19.8h, v20.8h
+	WORD $0x6e748e52 // cmeq v18.8h, v18.8h, v20.8h
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	WORD $0x6f180662 // ushr v2.8h, v19.8h, #8
+	WORD $0x6f180643 // ushr v3.8h, v18.8h, #8
+	FMOVQ 416(R0), F16
+	WORD $0x4e301c42 // and v2.16b, v2.16b, v16.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 352(R0), F16
+	WORD $0x4e301d51 // and v17.16b, v10.16b, v16.16b
+	WORD $0x4e301d70 // and v16.16b, v11.16b, v16.16b
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6e748e31 // cmeq v17.8h, v17.8h, v20.8h
+	WORD $0x6e748e10 // cmeq v16.8h, v16.8h, v20.8h
+	WORD $0x6e621e71 // bsl v17.16b, v19.16b, v2.16b
+	WORD $0x6e631e50 // bsl v16.16b, v18.16b, v3.16b
+	FMOVQ 304(R0), F2
+	WORD $0x4e221d43 // and v3.16b, v10.16b, v2.16b
+	WORD $0x4e221d62 // and v2.16b, v11.16b, v2.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6ead854b // sub v11.4s, v10.4s, v13.4s
-	WORD $0x6eac854a // sub v10.4s, v10.4s, v12.4s
-	WORD $0x6eab44a5 // ushl v5.4s, v5.4s, v11.4s
-	WORD $0x6eaa4484 // ushl v4.4s, v4.4s, v10.4s
-	WORD $0x6f3b05aa // ushr v10.4s, v13.4s, #5
-	WORD $0x6f3b058b // ushr v11.4s, v12.4s, #5
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
-	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
+	WORD $0x6e6a8c63 // cmeq v3.8h, v3.8h, v10.8h
+	WORD $0x6e6a8c42 // cmeq v2.8h, v2.8h, v10.8h
+	WORD $0x4e231e23 // and v3.16b, v17.16b, v3.16b
+	WORD $0x4e221e02 // and v2.16b, v16.16b, v2.16b
+	WORD $0x6e291c63 // eor v3.16b, v3.16b, v9.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e643509 // cmgt v9.8h, v8.8h, v4.8h
+	WORD $0x4e653508 // cmgt v8.8h, v8.8h, v5.8h
+	WORD $0x6e291c84 // eor v4.16b, v4.16b, v9.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6f1f048a // ushr v10.8h, v4.8h, #1
+	WORD $0x6f1f04ab // ushr v11.8h, v5.8h, #1
+	FMOVQ 368(R0), F16
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	FMOVQ 256(R0), F16
+	WORD $0x4e301d91 // and v17.16b, v12.16b, v16.16b
+	WORD $0x4e301db0 // and v16.16b, v13.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e6a1c91 // bsl v17.16b, v4.16b, v10.16b
+	WORD $0x6e6b1cb0 // bsl v16.16b, v5.16b, v11.16b
+	WORD $0x6f1e0624 // ushr v4.8h, v17.8h, #2
+	WORD $0x6f1e0605 // ushr v5.8h, v16.8h, #2
+	FMOVQ 384(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ 288(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d6b // cmeq v11.8h, v11.8h, v18.8h
+	WORD $0x6e728d4a // cmeq v10.8h, v10.8h, v18.8h
+	WORD $0x6e641e2b // bsl v11.16b, v17.16b, v4.16b
+	WORD $0x6e651e0a // bsl v10.16b, v16.16b, v5.16b
+	WORD $0x6f1c0564 // ushr v4.8h, v11.8h, #4
+	WORD $0x6f1c0545 // ushr v5.8h, v10.8h, #4
+	FMOVQ 400(R0), F16
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	FMOVQ 320(R0), F16
+	WORD $0x4e301d91 // and v17.16b, v12.16b, v16.16b
+	WORD $0x4e301db0 // and v16.16b, v13.16b, v16.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728e31 // cmeq v17.8h, v17.8h, v18.8h
+	WORD $0x6e728e10 // cmeq v16.8h, v16.8h, v18.8h
+	WORD $0x6e641d71 // bsl v17.16b, v11.16b, v4.16b
+	WORD $0x6e651d50 // bsl v16.16b, v10.16b, v5.16b
+	WORD $0x6f180624 // ushr v4.8h, v17.8h, #8
+	WORD $0x6f180605 // ushr v5.8h, v16.8h, #8
+	FMOVQ 416(R0), F10
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 352(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e728d6b // cmeq v11.8h, v11.8h, v18.8h
+	WORD $0x6e728d4a // cmeq v10.8h, v10.8h, v18.8h
+	WORD $0x6e641e2b // bsl v11.16b, v17.16b, v4.16b
+	WORD $0x6e651e0a // bsl v10.16b, v16.16b, v5.16b
+	FMOVQ 304(R0), F4
+	WORD $0x4e241d85 // and v5.16b, v12.16b, v4.16b
+	WORD $0x4e241da4 // and v4.16b, v13.16b, v4.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8ca5 // cmeq v5.8h, v5.8h, v12.8h
+	WORD $0x6e6c8c84 // cmeq v4.8h, v4.8h, v12.8h
+	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
+	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
 	WORD $0x6e291ca5 // eor v5.16b, v5.16b, v9.16b
 	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x4ea73509 // cmgt v9.4s, v8.4s, v7.4s
-	WORD $0x4ea63508 // cmgt v8.4s, v8.4s, v6.4s
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaf854b // sub v11.4s, v10.4s, v15.4s
-	WORD $0x6eae854a // sub v10.4s, v10.4s, v14.4s
-	WORD $0x6eab44e7 // ushl v7.4s, v7.4s, v11.4s
-	WORD $0x6eaa44c6 // ushl v6.4s, v6.4s, v10.4s
-	WORD $0x6f3b05ea // ushr v10.4s, v15.4s, #5
-	WORD $0x6f3b05cb // ushr v11.4s, v14.4s, #5
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
-	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
+	WORD $0x4e663509 // cmgt v9.8h, v8.8h, v6.8h
+	WORD $0x4e673508 // cmgt v8.8h, v8.8h, v7.8h
+	WORD $0x6e291cc6 // eor v6.16b, v6.16b, v9.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	WORD $0x6f1f04ca // ushr v10.8h, v6.8h, #1
+	WORD $0x6f1f04eb // ushr v11.8h, v7.8h, #1
+	FMOVQ 368(R0), F12
+	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	FMOVQ 256(R0), F12
+	WORD $0x4e2c1dcd // and v13.16b, v14.16b, v12.16b
+	WORD $0x4e2c1dec // and v12.16b, v15.16b, v12.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708dad // cmeq v13.8h, v13.8h, v16.8h
+	WORD $0x6e708d8c // cmeq v12.8h, v12.8h, v16.8h
+	WORD $0x6e6a1ccd // bsl v13.16b, v6.16b, v10.16b
+	WORD $0x6e6b1cec // bsl v12.16b, v7.16b, v11.16b
+	WORD $0x6f1e05a6 // ushr v6.8h, v13.8h, #2
+	WORD $0x6f1e0587 // ushr v7.8h, v12.8h, #2
+	FMOVQ 384(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
-	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	FMOVQ 288(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e661dab // bsl v11.16b, v13.16b, v6.16b
+	WORD $0x6e671d8a // bsl v10.16b, v12.16b, v7.16b
+	WORD $0x6f1c0566 // ushr v6.8h, v11.8h, #4
+	WORD $0x6f1c0547 // ushr v7.8h, v10.8h, #4
+	FMOVQ 400(R0), F12
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
+	WORD $0x4e2c1ce7 // and v7.16b, v7.16b, v12.16b
+	FMOVQ 320(R0), F12
+	WORD $0x4e2c1dcd // and v13.16b, v14.16b, v12.16b
+	WORD $0x4e2c1dec // and v12.16b, v15.16b, v12.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708dad // cmeq v13.8h, v13.8h, v16.8h
+	WORD $0x6e708d8c // cmeq v12.8h, v12.8h, v16.8h
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	WORD $0x6f1805a6 // ushr v6.8h, v13.8h, #8
+	WORD $0x6f180587 // ushr v7.8h, v12.8h, #8
+	FMOVQ 416(R0), F10
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 352(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6e708d6b // cmeq v11.8h, v11.8h, v16.8h
+	WORD $0x6e708d4a // cmeq v10.8h, v10.8h, v16.8h
+	WORD $0x6e661dab // bsl v11.16b, v13.16b, v6.16b
+	WORD $0x6e671d8a // bsl v10.16b, v12.16b, v7.16b
+	FMOVQ 304(R0), F6
+	WORD $0x4e261dc7 // and v7.16b, v14.16b, v6.16b
+	WORD $0x4e261de6 // and v6.16b, v15.16b, v6.16b
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6e6c8ce7 // cmeq v7.8h, v7.8h, v12.8h
+	WORD $0x6e6c8cc6 // cmeq v6.8h, v6.8h, v12.8h
+	WORD $0x4e271d67 // and v7.16b, v11.16b, v7.16b
+	WORD $0x4e261d46 // and v6.16b, v10.16b, v6.16b
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	FMOVQ 112(R0), F8
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	WORD $0x4e421861 // uzp1 v1.8h, v3.8h, v2.8h
-	WORD $0x4e4418a2 // uzp1 v2.8h, v5.8h, v4.8h
-	WORD $0x4e4618e3 // uzp1 v3.8h, v7.8h, v6.8h
-	FSTPQ (F0, F1), 0(R2)
-	FSTPQ (F2, F3), 32(R2)
-	ADD $64, R2, R2
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
+	WORD $0xac000041 // stnp q1, q0, [x2, #0]
+	WORD $0xac010843 // stnp q3, q2, [x2, #32]
+	WORD $0xac021045 // stnp q5, q4, [x2, #64]
+	WORD $0xac031847 // stnp q7, q6, [x2, #96]
+	B end6
+
+skip7:
+	FSTPQ (F1, F0), 0(R2)
+	FSTPQ (F3, F2), 32(R2)
+	FSTPQ (F5, F4), 64(R2)
+	FSTPQ (F7, F6), 96(R2)
+
+end6:
+	ADD $128, R2, R2
 	MOVD 64(R1), R9
-	AND $64, R9, R9
+	AND $128, R9, R9
 	ADD R9, R3, R3
 	MOVD 88(R1), R9
-	AND $64, R9, R9
+	AND $128, R9, R9
 	ADD R9, R4, R4
-	SUB $32, R6, R6
-	CMP $32, R6
+	SUB $64, R6, R6
+	CMP $64, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R6
-	BLT skip6
+	CMP $16, R6
+	BLT skip8
 
-loop7:
-	FMOVQ 0(R3), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	FMOVQ 0(R4), F2
-	WORD $0x0f10a443 // sxtl v3.4s, v2.4h
-	WORD $0x4f10a442 // sxtl2 v2.4s, v2.8h
+loop9:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea13485 // cmgt v5.4s, v4.4s, v1.4s
-	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
+	WORD $0x4e603485 // cmgt v5.8h, v4.8h, v0.8h
+	WORD $0x4e613484 // cmgt v4.8h, v4.8h, v1.8h
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6f1f0406 // ushr v6.8h, v0.8h, #1
+	WORD $0x6f1f0427 // ushr v7.8h, v1.8h, #1
+	FMOVQ 368(R0), F8
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	FMOVQ 256(R0), F8
+	WORD $0x4e281c49 // and v9.16b, v2.16b, v8.16b
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8d29 // cmeq v9.8h, v9.8h, v10.8h
+	WORD $0x6e6a8d08 // cmeq v8.8h, v8.8h, v10.8h
+	WORD $0x6e661c09 // bsl v9.16b, v0.16b, v6.16b
+	WORD $0x6e671c28 // bsl v8.16b, v1.16b, v7.16b
+	WORD $0x6f1e0520 // ushr v0.8h, v9.8h, #2
+	WORD $0x6f1e0501 // ushr v1.8h, v8.8h, #2
+	FMOVQ 384(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 288(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8ce7 // cmeq v7.8h, v7.8h, v10.8h
+	WORD $0x6e6a8cc6 // cmeq v6.8h, v6.8h, v10.8h
+	WORD $0x6e601d27 // bsl v7.16b, v9.16b, v0.16b
+	WORD $0x6e611d06 // bsl v6.16b, v8.16b, v1.16b
+	WORD $0x6f1c04e0 // ushr v0.8h, v7.8h, #4
+	WORD $0x6f1c04c1 // ushr v1.8h, v6.8h, #4
+	FMOVQ 400(R0), F8
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	FMOVQ 320(R0), F8
+	WORD $0x4e281c49 // and v9.16b, v2.16b, v8.16b
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8d29 // cmeq v9.8h, v9.8h, v10.8h
+	WORD $0x6e6a8d08 // cmeq v8.8h, v8.8h, v10.8h
+	WORD $0x6e601ce9 // bsl v9.16b, v7.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	WORD $0x6f180520 // ushr v0.8h, v9.8h, #8
+	WORD $0x6f180501 // ushr v1.8h, v8.8h, #8
+	FMOVQ 416(R0), F6
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	FMOVQ 352(R0), F6
+	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
+	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e6a8ce7 // cmeq v7.8h, v7.8h, v10.8h
+	WORD $0x6e6a8cc6 // cmeq v6.8h, v6.8h, v10.8h
+	WORD $0x6e601d27 // bsl v7.16b, v9.16b, v0.16b
+	WORD $0x6e611d06 // bsl v6.16b, v8.16b, v1.16b
+	FMOVQ 304(R0), F0
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e628c21 // cmeq v1.8h, v1.8h, v2.8h
+	WORD $0x6e628c00 // cmeq v0.8h, v0.8h, v2.8h
+	WORD $0x4e211ce1 // and v1.16b, v7.16b, v1.16b
+	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
 	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6ea384c7 // sub v7.4s, v6.4s, v3.4s
-	WORD $0x6ea284c6 // sub v6.4s, v6.4s, v2.4s
-	WORD $0x6ea74421 // ushl v1.4s, v1.4s, v7.4s
-	WORD $0x6ea64400 // ushl v0.4s, v0.4s, v6.4s
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6ea68c63 // cmeq v3.4s, v3.4s, v6.4s
-	WORD $0x6ea68c42 // cmeq v2.4s, v2.4s, v6.4s
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
-	FMOVQ 112(R0), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
-	FMOVQ F0, 0(R2)
-	ADD $16, R2, R2
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R2, R2
 	MOVD 64(R1), R9
-	AND $16, R9, R9
+	AND $32, R9, R9
 	ADD R9, R3, R3
 	MOVD 88(R1), R9
-	AND $16, R9, R9
+	AND $32, R9, R9
 	ADD R9, R4, R4
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop7
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop9
 
-skip6:
+skip8:
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip8:
+skip10:
 	CMP $0, R6
-	BEQ skip9
-	FMOVQ 0(R8), F0
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<1, R2, R2
-	FMOVQ F0, -16(R2)
+	FSTPQ (F0, F1), -32(R2)
 
-skip9:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
@@ -11190,60 +12326,62 @@ skip11:
 
 // func mapBitwiseLeftShiftU32(grid *Grid)
 TEXT ·mapBitwiseLeftShiftU32(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $7, R1, R6
+	MOVD 8(R1), R2
+	AND $7, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $8, R5, R8
-	LSL $2, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD 64(R1), R2
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $8, R6
 
 skip3:
-	CMP $32, R5
+	CMP $32, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6ea84400 // ushl v0.4s, v0.4s, v8.4s
 	WORD $0x6ea94421 // ushl v1.4s, v1.4s, v9.4s
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
+	FMOVQ 432(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
 	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
@@ -11251,168 +12389,174 @@ loop5:
 	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
 	WORD $0x6eaa4442 // ushl v2.4s, v2.4s, v10.4s
 	WORD $0x6eab4463 // ushl v3.4s, v3.4s, v11.4s
-	WORD $0x6f3b0548 // ushr v8.4s, v10.4s, #5
-	WORD $0x6f3b0569 // ushr v9.4s, v11.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x6eac4484 // ushl v4.4s, v4.4s, v12.4s
 	WORD $0x6ead44a5 // ushl v5.4s, v5.4s, v13.4s
-	WORD $0x6f3b0588 // ushr v8.4s, v12.4s, #5
-	WORD $0x6f3b05a9 // ushr v9.4s, v13.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x6eae44c6 // ushl v6.4s, v6.4s, v14.4s
 	WORD $0x6eaf44e7 // ushl v7.4s, v7.4s, v15.4s
-	WORD $0x6f3b05c8 // ushr v8.4s, v14.4s, #5
-	WORD $0x6f3b05e9 // ushr v9.4s, v15.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $32, R5, R5
-	CMP $32, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $32, R6, R6
+	CMP $32, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R5
+	CMP $8, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6ea24400 // ushl v0.4s, v0.4s, v2.4s
 	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
+	FMOVQ 432(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
 	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
 // func mapLogicalRightShiftU32(grid *Grid)
 TEXT ·mapLogicalRightShiftU32(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $7, R1, R6
+	MOVD 8(R1), R2
+	AND $7, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $8, R5, R8
-	LSL $2, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD 64(R1), R2
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $8, R6
 
 skip3:
-	CMP $32, R5
+	CMP $32, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6ea88611 // sub v17.4s, v16.4s, v8.4s
 	WORD $0x6ea98610 // sub v16.4s, v16.4s, v9.4s
 	WORD $0x6eb14400 // ushl v0.4s, v0.4s, v17.4s
 	WORD $0x6eb04421 // ushl v1.4s, v1.4s, v16.4s
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
+	FMOVQ 432(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6eb08d08 // cmeq v8.4s, v8.4s, v16.4s
 	WORD $0x6eb08d29 // cmeq v9.4s, v9.4s, v16.4s
@@ -11423,170 +12567,175 @@ loop5:
 	WORD $0x6eab8508 // sub v8.4s, v8.4s, v11.4s
 	WORD $0x6ea94442 // ushl v2.4s, v2.4s, v9.4s
 	WORD $0x6ea84463 // ushl v3.4s, v3.4s, v8.4s
-	WORD $0x6f3b0548 // ushr v8.4s, v10.4s, #5
-	WORD $0x6f3b0569 // ushr v9.4s, v11.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6eac8509 // sub v9.4s, v8.4s, v12.4s
 	WORD $0x6ead8508 // sub v8.4s, v8.4s, v13.4s
 	WORD $0x6ea94484 // ushl v4.4s, v4.4s, v9.4s
 	WORD $0x6ea844a5 // ushl v5.4s, v5.4s, v8.4s
-	WORD $0x6f3b0588 // ushr v8.4s, v12.4s, #5
-	WORD $0x6f3b05a9 // ushr v9.4s, v13.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6eae8509 // sub v9.4s, v8.4s, v14.4s
 	WORD $0x6eaf8508 // sub v8.4s, v8.4s, v15.4s
 	WORD $0x6ea944c6 // ushl v6.4s, v6.4s, v9.4s
 	WORD $0x6ea844e7 // ushl v7.4s, v7.4s, v8.4s
-	WORD $0x6f3b05c8 // ushr v8.4s, v14.4s, #5
-	WORD $0x6f3b05e9 // ushr v9.4s, v15.4s, #5
+	FMOVQ 432(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
 	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	WORD $0x6eaa8d08 // cmeq v8.4s, v8.4s, v10.4s
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $32, R5, R5
-	CMP $32, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $32, R6, R6
+	CMP $32, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R5
+	CMP $8, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea28485 // sub v5.4s, v4.4s, v2.4s
 	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
 	WORD $0x6ea54400 // ushl v0.4s, v0.4s, v5.4s
 	WORD $0x6ea44421 // ushl v1.4s, v1.4s, v4.4s
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
+	FMOVQ 432(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
 	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
 // func mapArithmeticRightShiftI32(grid *Grid)
 TEXT ·mapArithmeticRightShiftI32(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $7, R1, R6
+	MOVD 8(R1), R2
+	AND $7, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $8, R5, R8
-	LSL $2, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD 64(R1), R2
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $8, R6
 
 skip3:
-	CMP $32, R5
+	CMP $32, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4ea03611 // cmgt v17.4s, v16.4s, v0.4s
 	WORD $0x4ea13610 // cmgt v16.4s, v16.4s, v1.4s
@@ -11597,8 +12746,9 @@ loop5:
 	WORD $0x6ea98652 // sub v18.4s, v18.4s, v9.4s
 	WORD $0x6eb34400 // ushl v0.4s, v0.4s, v19.4s
 	WORD $0x6eb24421 // ushl v1.4s, v1.4s, v18.4s
-	WORD $0x6f3b0508 // ushr v8.4s, v8.4s, #5
-	WORD $0x6f3b0529 // ushr v9.4s, v9.4s, #5
+	FMOVQ 432(R0), F18
+	WORD $0x4e321d08 // and v8.16b, v8.16b, v18.16b
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6eb28d08 // cmeq v8.4s, v8.4s, v18.4s
 	WORD $0x6eb28d29 // cmeq v9.4s, v9.4s, v18.4s
@@ -11616,8 +12766,9 @@ loop5:
 	WORD $0x6eab8610 // sub v16.4s, v16.4s, v11.4s
 	WORD $0x6eb14442 // ushl v2.4s, v2.4s, v17.4s
 	WORD $0x6eb04463 // ushl v3.4s, v3.4s, v16.4s
-	WORD $0x6f3b054a // ushr v10.4s, v10.4s, #5
-	WORD $0x6f3b056b // ushr v11.4s, v11.4s, #5
+	FMOVQ 432(R0), F16
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6eb08d4a // cmeq v10.4s, v10.4s, v16.4s
 	WORD $0x6eb08d6b // cmeq v11.4s, v11.4s, v16.4s
@@ -11635,13 +12786,14 @@ loop5:
 	WORD $0x6ead854a // sub v10.4s, v10.4s, v13.4s
 	WORD $0x6eab4484 // ushl v4.4s, v4.4s, v11.4s
 	WORD $0x6eaa44a5 // ushl v5.4s, v5.4s, v10.4s
-	WORD $0x6f3b058a // ushr v10.4s, v12.4s, #5
-	WORD $0x6f3b05ab // ushr v11.4s, v13.4s, #5
+	FMOVQ 432(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
 	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
 	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x6e291c84 // eor v4.16b, v4.16b, v9.16b
 	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -11654,52 +12806,53 @@ loop5:
 	WORD $0x6eaf854a // sub v10.4s, v10.4s, v15.4s
 	WORD $0x6eab44c6 // ushl v6.4s, v6.4s, v11.4s
 	WORD $0x6eaa44e7 // ushl v7.4s, v7.4s, v10.4s
-	WORD $0x6f3b05ca // ushr v10.4s, v14.4s, #5
-	WORD $0x6f3b05eb // ushr v11.4s, v15.4s, #5
+	FMOVQ 432(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
 	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
 	WORD $0x6eac8d6b // cmeq v11.4s, v11.4s, v12.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
+	WORD $0x6eac8d4a // cmeq v10.4s, v10.4s, v12.4s
+	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x6e291cc6 // eor v6.16b, v6.16b, v9.16b
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $32, R5, R5
-	CMP $32, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $32, R6, R6
+	CMP $32, R6
 	BGE loop5
 
 skip4:
-	CMP $8, R5
+	CMP $8, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea03485 // cmgt v5.4s, v4.4s, v0.4s
 	WORD $0x4ea13484 // cmgt v4.4s, v4.4s, v1.4s
@@ -11710,8 +12863,9 @@ loop9:
 	WORD $0x6ea384c6 // sub v6.4s, v6.4s, v3.4s
 	WORD $0x6ea74400 // ushl v0.4s, v0.4s, v7.4s
 	WORD $0x6ea64421 // ushl v1.4s, v1.4s, v6.4s
-	WORD $0x6f3b0442 // ushr v2.4s, v2.4s, #5
-	WORD $0x6f3b0463 // ushr v3.4s, v3.4s, #5
+	FMOVQ 432(R0), F6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ea68c42 // cmeq v2.4s, v2.4s, v6.4s
 	WORD $0x6ea68c63 // cmeq v3.4s, v3.4s, v6.4s
@@ -11719,35 +12873,35 @@ loop9:
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<2, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
@@ -11935,60 +13089,62 @@ skip11:
 
 // func mapBitwiseLeftShiftU64(grid *Grid)
 TEXT ·mapBitwiseLeftShiftU64(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $3, R1, R6
+	MOVD 8(R1), R2
+	AND $3, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $4, R5, R8
-	LSL $3, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD 64(R1), R2
+	SUB $4, R6, R9
+	LSL $3, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $4, R6, R6
+	LSL $3, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $4, R6
 
 skip3:
-	CMP $16, R5
+	CMP $16, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6ee84400 // ushl v0.2d, v0.2d, v8.2d
 	WORD $0x6ee94421 // ushl v1.2d, v1.2d, v9.2d
-	WORD $0x6f7a0508 // ushr v8.2d, v8.2d, #6
-	WORD $0x6f7a0529 // ushr v9.2d, v9.2d, #6
+	FMOVQ 448(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6ef08d08 // cmeq v8.2d, v8.2d, v16.2d
 	WORD $0x6ef08d29 // cmeq v9.2d, v9.2d, v16.2d
@@ -11996,168 +13152,174 @@ loop5:
 	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
 	WORD $0x6eea4442 // ushl v2.2d, v2.2d, v10.2d
 	WORD $0x6eeb4463 // ushl v3.2d, v3.2d, v11.2d
-	WORD $0x6f7a0548 // ushr v8.2d, v10.2d, #6
-	WORD $0x6f7a0569 // ushr v9.2d, v11.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x6eec4484 // ushl v4.2d, v4.2d, v12.2d
 	WORD $0x6eed44a5 // ushl v5.2d, v5.2d, v13.2d
-	WORD $0x6f7a0588 // ushr v8.2d, v12.2d, #6
-	WORD $0x6f7a05a9 // ushr v9.2d, v13.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x6eee44c6 // ushl v6.2d, v6.2d, v14.2d
 	WORD $0x6eef44e7 // ushl v7.2d, v7.2d, v15.2d
-	WORD $0x6f7a05c8 // ushr v8.2d, v14.2d, #6
-	WORD $0x6f7a05e9 // ushr v9.2d, v15.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $16, R5, R5
-	CMP $16, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop5
 
 skip4:
-	CMP $4, R5
+	CMP $4, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6ee24400 // ushl v0.2d, v0.2d, v2.2d
 	WORD $0x6ee34421 // ushl v1.2d, v1.2d, v3.2d
-	WORD $0x6f7a0442 // ushr v2.2d, v2.2d, #6
-	WORD $0x6f7a0463 // ushr v3.2d, v3.2d, #6
+	FMOVQ 448(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee48c42 // cmeq v2.2d, v2.2d, v4.2d
 	WORD $0x6ee48c63 // cmeq v3.2d, v3.2d, v4.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $4, R5, R5
-	CMP $4, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $4, R6, R6
+	CMP $4, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<3, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
 // func mapLogicalRightShiftU64(grid *Grid)
 TEXT ·mapLogicalRightShiftU64(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $3, R1, R6
+	MOVD 8(R1), R2
+	AND $3, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $4, R5, R8
-	LSL $3, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD 64(R1), R2
+	SUB $4, R6, R9
+	LSL $3, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $4, R6, R6
+	LSL $3, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $4, R6
 
 skip3:
-	CMP $16, R5
+	CMP $16, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6ee88611 // sub v17.2d, v16.2d, v8.2d
 	WORD $0x6ee98610 // sub v16.2d, v16.2d, v9.2d
 	WORD $0x6ef14400 // ushl v0.2d, v0.2d, v17.2d
 	WORD $0x6ef04421 // ushl v1.2d, v1.2d, v16.2d
-	WORD $0x6f7a0508 // ushr v8.2d, v8.2d, #6
-	WORD $0x6f7a0529 // ushr v9.2d, v9.2d, #6
+	FMOVQ 448(R0), F16
+	WORD $0x4e301d08 // and v8.16b, v8.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6ef08d08 // cmeq v8.2d, v8.2d, v16.2d
 	WORD $0x6ef08d29 // cmeq v9.2d, v9.2d, v16.2d
@@ -12168,170 +13330,175 @@ loop5:
 	WORD $0x6eeb8508 // sub v8.2d, v8.2d, v11.2d
 	WORD $0x6ee94442 // ushl v2.2d, v2.2d, v9.2d
 	WORD $0x6ee84463 // ushl v3.2d, v3.2d, v8.2d
-	WORD $0x6f7a0548 // ushr v8.2d, v10.2d, #6
-	WORD $0x6f7a0569 // ushr v9.2d, v11.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281d49 // and v9.16b, v10.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6eec8509 // sub v9.2d, v8.2d, v12.2d
 	WORD $0x6eed8508 // sub v8.2d, v8.2d, v13.2d
 	WORD $0x6ee94484 // ushl v4.2d, v4.2d, v9.2d
 	WORD $0x6ee844a5 // ushl v5.2d, v5.2d, v8.2d
-	WORD $0x6f7a0588 // ushr v8.2d, v12.2d, #6
-	WORD $0x6f7a05a9 // ushr v9.2d, v13.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281d89 // and v9.16b, v12.16b, v8.16b
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6eee8509 // sub v9.2d, v8.2d, v14.2d
 	WORD $0x6eef8508 // sub v8.2d, v8.2d, v15.2d
 	WORD $0x6ee944c6 // ushl v6.2d, v6.2d, v9.2d
 	WORD $0x6ee844e7 // ushl v7.2d, v7.2d, v8.2d
-	WORD $0x6f7a05c8 // ushr v8.2d, v14.2d, #6
-	WORD $0x6f7a05e9 // ushr v9.2d, v15.2d, #6
+	FMOVQ 448(R0), F8
+	WORD $0x4e281dc9 // and v9.16b, v14.16b, v8.16b
+	WORD $0x4e281de8 // and v8.16b, v15.16b, v8.16b
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
 	WORD $0x6eea8d29 // cmeq v9.2d, v9.2d, v10.2d
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	WORD $0x6eea8d08 // cmeq v8.2d, v8.2d, v10.2d
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $16, R5, R5
-	CMP $16, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop5
 
 skip4:
-	CMP $4, R5
+	CMP $4, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee28485 // sub v5.2d, v4.2d, v2.2d
 	WORD $0x6ee38484 // sub v4.2d, v4.2d, v3.2d
 	WORD $0x6ee54400 // ushl v0.2d, v0.2d, v5.2d
 	WORD $0x6ee44421 // ushl v1.2d, v1.2d, v4.2d
-	WORD $0x6f7a0442 // ushr v2.2d, v2.2d, #6
-	WORD $0x6f7a0463 // ushr v3.2d, v3.2d, #6
+	FMOVQ 448(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee48c42 // cmeq v2.2d, v2.2d, v4.2d
 	WORD $0x6ee48c63 // cmeq v3.2d, v3.2d, v4.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $4, R5, R5
-	CMP $4, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $4, R6, R6
+	CMP $4, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<3, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
 // func mapArithmeticRightShiftI64(grid *Grid)
 TEXT ·mapArithmeticRightShiftI64(SB), NOSPLIT, $32-8
-	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $constants<>(SB), R0
+	MOVD grid+0(FP), R1
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
-	MOVD 8(R0), R1
-	AND $3, R1, R6
+	MOVD 8(R1), R2
+	AND $3, R2, R7
 
 seek2:
-	MOVD 8(R0), R5
-	MOVD 32(R0), R1
-	MUL R4, R1, R1
-	MOVD 24(R0), R2
-	ADD R2, R1, R1
-	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
+	MOVD 8(R1), R6
+	MOVD 32(R1), R2
+	MUL R5, R2, R2
+	MOVD 24(R1), R3
 	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
+	MOVD 56(R1), R3
+	MUL R5, R3, R3
+	MOVD 48(R1), R4
+	ADD R4, R3, R3
+	MOVD 80(R1), R4
+	MUL R5, R4, R4
+	MOVD 72(R1), R9
+	ADD R9, R4, R4
+	CMP $0, R7
 	BEQ skip3
-	MOVD 64(R0), R1
-	SUB $4, R5, R8
-	LSL $3, R8, R8
-	AND R8, R1, R1
-	ADD R1, R2, R2
-	MOVD 88(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
-	ADD R1, R3, R3
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD 64(R1), R2
+	SUB $4, R6, R9
+	LSL $3, R9, R9
+	AND R9, R2, R2
+	ADD R2, R3, R3
+	MOVD 88(R1), R2
+	SUB $4, R6, R6
+	LSL $3, R6, R6
+	AND R6, R2, R2
+	ADD R2, R4, R4
+	MOVD R8, R2
+	MOVD $4, R6
 
 skip3:
-	CMP $16, R5
+	CMP $16, R6
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4ee03611 // cmgt v17.2d, v16.2d, v0.2d
 	WORD $0x4ee13610 // cmgt v16.2d, v16.2d, v1.2d
@@ -12342,8 +13509,9 @@ loop5:
 	WORD $0x6ee98652 // sub v18.2d, v18.2d, v9.2d
 	WORD $0x6ef34400 // ushl v0.2d, v0.2d, v19.2d
 	WORD $0x6ef24421 // ushl v1.2d, v1.2d, v18.2d
-	WORD $0x6f7a0508 // ushr v8.2d, v8.2d, #6
-	WORD $0x6f7a0529 // ushr v9.2d, v9.2d, #6
+	FMOVQ 448(R0), F18
+	WORD $0x4e321d08 // and v8.16b, v8.16b, v18.16b
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6ef28d08 // cmeq v8.2d, v8.2d, v18.2d
 	WORD $0x6ef28d29 // cmeq v9.2d, v9.2d, v18.2d
@@ -12361,8 +13529,9 @@ loop5:
 	WORD $0x6eeb8610 // sub v16.2d, v16.2d, v11.2d
 	WORD $0x6ef14442 // ushl v2.2d, v2.2d, v17.2d
 	WORD $0x6ef04463 // ushl v3.2d, v3.2d, v16.2d
-	WORD $0x6f7a054a // ushr v10.2d, v10.2d, #6
-	WORD $0x6f7a056b // ushr v11.2d, v11.2d, #6
+	FMOVQ 448(R0), F16
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6ef08d4a // cmeq v10.2d, v10.2d, v16.2d
 	WORD $0x6ef08d6b // cmeq v11.2d, v11.2d, v16.2d
@@ -12380,13 +13549,14 @@ loop5:
 	WORD $0x6eed854a // sub v10.2d, v10.2d, v13.2d
 	WORD $0x6eeb4484 // ushl v4.2d, v4.2d, v11.2d
 	WORD $0x6eea44a5 // ushl v5.2d, v5.2d, v10.2d
-	WORD $0x6f7a058a // ushr v10.2d, v12.2d, #6
-	WORD $0x6f7a05ab // ushr v11.2d, v13.2d, #6
+	FMOVQ 448(R0), F10
+	WORD $0x4e2a1d8b // and v11.16b, v12.16b, v10.16b
+	WORD $0x4e2a1daa // and v10.16b, v13.16b, v10.16b
 	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eec8d4a // cmeq v10.2d, v10.2d, v12.2d
 	WORD $0x6eec8d6b // cmeq v11.2d, v11.2d, v12.2d
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x6eec8d4a // cmeq v10.2d, v10.2d, v12.2d
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x6e291c84 // eor v4.16b, v4.16b, v9.16b
 	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -12399,52 +13569,53 @@ loop5:
 	WORD $0x6eef854a // sub v10.2d, v10.2d, v15.2d
 	WORD $0x6eeb44c6 // ushl v6.2d, v6.2d, v11.2d
 	WORD $0x6eea44e7 // ushl v7.2d, v7.2d, v10.2d
-	WORD $0x6f7a05ca // ushr v10.2d, v14.2d, #6
-	WORD $0x6f7a05eb // ushr v11.2d, v15.2d, #6
+	FMOVQ 448(R0), F10
+	WORD $0x4e2a1dcb // and v11.16b, v14.16b, v10.16b
+	WORD $0x4e2a1dea // and v10.16b, v15.16b, v10.16b
 	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6eec8d4a // cmeq v10.2d, v10.2d, v12.2d
 	WORD $0x6eec8d6b // cmeq v11.2d, v11.2d, v12.2d
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
+	WORD $0x6eec8d4a // cmeq v10.2d, v10.2d, v12.2d
+	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x6e291cc6 // eor v6.16b, v6.16b, v9.16b
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
+	MOVBU 16(R1), R9
+	SUB $1, R9, R9
+	ORR R2, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
 	BNE skip7
-	WORD $0xac000420 // stnp q0, q1, [x1, #0]
-	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
-	WORD $0xac021424 // stnp q4, q5, [x1, #64]
-	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	WORD $0xac000440 // stnp q0, q1, [x2, #0]
+	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
+	WORD $0xac021444 // stnp q4, q5, [x2, #64]
+	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
 	B end6
 
 skip7:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
+	FSTPQ (F0, F1), 0(R2)
+	FSTPQ (F2, F3), 32(R2)
+	FSTPQ (F4, F5), 64(R2)
+	FSTPQ (F6, F7), 96(R2)
 
 end6:
-	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $128, R8, R8
-	ADD R8, R3, R3
-	SUB $16, R5, R5
-	CMP $16, R5
+	ADD $128, R2, R2
+	MOVD 64(R1), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop5
 
 skip4:
-	CMP $4, R5
+	CMP $4, R6
 	BLT skip8
 
 loop9:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ee03485 // cmgt v5.2d, v4.2d, v0.2d
 	WORD $0x4ee13484 // cmgt v4.2d, v4.2d, v1.2d
@@ -12455,8 +13626,9 @@ loop9:
 	WORD $0x6ee384c6 // sub v6.2d, v6.2d, v3.2d
 	WORD $0x6ee74400 // ushl v0.2d, v0.2d, v7.2d
 	WORD $0x6ee64421 // ushl v1.2d, v1.2d, v6.2d
-	WORD $0x6f7a0442 // ushr v2.2d, v2.2d, #6
-	WORD $0x6f7a0463 // ushr v3.2d, v3.2d, #6
+	FMOVQ 448(R0), F6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c42 // cmeq v2.2d, v2.2d, v6.2d
 	WORD $0x6ee68c63 // cmeq v3.2d, v3.2d, v6.2d
@@ -12464,35 +13636,35 @@ loop9:
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	MOVD 88(R0), R8
-	AND $32, R8, R8
-	ADD R8, R3, R3
-	SUB $4, R5, R5
-	CMP $4, R5
+	FSTPQ (F0, F1), 0(R2)
+	ADD $32, R2, R2
+	MOVD 64(R1), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 88(R1), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $4, R6, R6
+	CMP $4, R6
 	BGE loop9
 
 skip8:
-	CMP $0, R6
+	CMP $0, R7
 	BEQ skip10
-	MOVD $0, R6
+	MOVD $0, R7
 	B seek2
 
 skip10:
-	CMP $0, R5
+	CMP $0, R6
 	BEQ skip11
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
-	FSTPQ (F0, F1), -32(R1)
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<3, R2, R2
+	FSTPQ (F0, F1), -32(R2)
 
 skip11:
-	ADD $1, R4, R4
-	MOVD 0(R0), R1
-	CMP R1, R4
+	ADD $1, R5, R5
+	MOVD 0(R1), R2
+	CMP R2, R5
 	BLT row1
 	RET
 
@@ -12508,8 +13680,56 @@ DATA constants<>+64(SB)/8, $0x8000000000000000
 DATA constants<>+72(SB)/8, $0x8000000000000000
 DATA constants<>+80(SB)/8, $0x7ff0000000000000
 DATA constants<>+88(SB)/8, $0x7ff0000000000000
-DATA constants<>+96(SB)/8, $0x000000ff000000ff
-DATA constants<>+104(SB)/8, $0x000000ff000000ff
-DATA constants<>+112(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+120(SB)/8, $0x0000ffff0000ffff
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+96(SB)/8, $0xfefefefefefefefe
+DATA constants<>+104(SB)/8, $0xfefefefefefefefe
+DATA constants<>+112(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+120(SB)/8, $0xfcfcfcfcfcfcfcfc
+DATA constants<>+128(SB)/8, $0x0202020202020202
+DATA constants<>+136(SB)/8, $0x0202020202020202
+DATA constants<>+144(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+152(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+160(SB)/8, $0x0404040404040404
+DATA constants<>+168(SB)/8, $0x0404040404040404
+DATA constants<>+176(SB)/8, $0xf8f8f8f8f8f8f8f8
+DATA constants<>+184(SB)/8, $0xf8f8f8f8f8f8f8f8
+DATA constants<>+192(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+200(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+208(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+216(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+224(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+232(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constants<>+240(SB)/8, $0xfffefffefffefffe
+DATA constants<>+248(SB)/8, $0xfffefffefffefffe
+DATA constants<>+256(SB)/8, $0x0001000100010001
+DATA constants<>+264(SB)/8, $0x0001000100010001
+DATA constants<>+272(SB)/8, $0xfffcfffcfffcfffc
+DATA constants<>+280(SB)/8, $0xfffcfffcfffcfffc
+DATA constants<>+288(SB)/8, $0x0002000200020002
+DATA constants<>+296(SB)/8, $0x0002000200020002
+DATA constants<>+304(SB)/8, $0xfff0fff0fff0fff0
+DATA constants<>+312(SB)/8, $0xfff0fff0fff0fff0
+DATA constants<>+320(SB)/8, $0x0004000400040004
+DATA constants<>+328(SB)/8, $0x0004000400040004
+DATA constants<>+336(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+344(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+352(SB)/8, $0x0008000800080008
+DATA constants<>+360(SB)/8, $0x0008000800080008
+DATA constants<>+368(SB)/8, $0x7fff7fff7fff7fff
+DATA constants<>+376(SB)/8, $0x7fff7fff7fff7fff
+DATA constants<>+384(SB)/8, $0x3fff3fff3fff3fff
+DATA constants<>+392(SB)/8, $0x3fff3fff3fff3fff
+DATA constants<>+400(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+408(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+416(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+424(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+432(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+440(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+448(SB)/8, $0xffffffffffffffc0
+DATA constants<>+456(SB)/8, $0xffffffffffffffc0
+DATA constants<>+464(SB)/8, $0x0000000000000000
+DATA constants<>+472(SB)/8, $0x0000000000000000
+DATA constants<>+480(SB)/8, $0x0000000000000000
+DATA constants<>+488(SB)/8, $0x0000000000000000
+DATA constants<>+496(SB)/8, $0x0000000000000000
+DATA constants<>+504(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $512

@@ -34,7 +34,7 @@ func hasElements(c *kernelapi.Call) error {
 	return nil
 }
 
-// An extreme is max or min. No order of comparisons changes those, so a long
+// An extreme is max or min, or a sum that wraps. No order changes those, so a long
 // lane is reduced in parts, and then those are.
 type extreme struct {
 	*rowMaker
@@ -45,8 +45,8 @@ type extreme struct {
 }
 
 func newExtreme(m machine, maker *rowMaker, op string, dtype attr.DataType) *extreme {
-	loops := simd.Maps(dtype.String())
-	return &extreme{rowMaker: maker, isa: m.isa, size: dtype.Size(), ofRows: loops[op+"_of_rows"], pair: loops[op+"imum"]}
+	loops, pairs := simd.Maps(dtype.String()), map[string]string{"max": "maximum", "min": "minimum", "sum": "add"}
+	return &extreme{rowMaker: maker, isa: m.isa, size: dtype.Size(), ofRows: loops[op+"_of_rows"], pair: loops[pairs[op]]}
 }
 
 func (e *extreme) run(c *kernelapi.Call) error {
@@ -131,8 +131,9 @@ func (e *extreme) tile(best, x []byte, stride int) {
 		buf := e.room.Get(len(x))
 		defer e.room.Put(buf)
 		for rows := len(x) / stride; rows > 1; rows = len(x) / stride {
-			half := (*buf)[:(rows+1)/2*stride] // an odd middle row is in both
-			formula.InOrder(e.isa, e.pair, 1, len(half)/e.size, formula.Rows{Data: half}, formula.Rows{Data: x}, formula.Rows{Data: x, At: len(x) - len(half)})
+			half, pairs := (*buf)[:(rows+1)/2*stride], rows/2*stride
+			formula.InOrder(e.isa, e.pair, 1, pairs/e.size, formula.Rows{Data: half}, formula.Rows{Data: x}, formula.Rows{Data: x, At: len(half)})
+			copy(half[pairs:], x[pairs:]) // an odd row in the middle
 			x = half
 		}
 	}

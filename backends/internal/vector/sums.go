@@ -56,11 +56,25 @@ func sumKernels(m machine) []kernelapi.Kernel {
 			}
 			return nil
 		}
+		if from.IsInteger() && from.Size() < 4 {
+			sum.Run = withoutWidening(m, from, sum.Run)
+		}
 		if kernels = append(kernels, sum); from.IsFloat() {
 			kernels = append(kernels, kernel("mean"))
 		}
 	}
 	return withMinWork(sumMinWork, kernels)
+}
+
+// withoutWidening gives the sum of a narrow integer a short cut, for a result of the same dtype.
+func withoutWidening(m machine, dtype attr.DataType, widening func(*kernelapi.Call) error) func(*kernelapi.Call) error {
+	wrapping := newExtreme(m, nil, "sum", map[int]attr.DataType{1: attr.Uint8, 2: attr.Uint16}[dtype.Size()])
+	return func(c *kernelapi.Call) error {
+		if c.Out[0].DType == dtype && len(c.In[0].Data) > 0 {
+			return wrapping.run(c)
+		}
+		return widening(c)
+	}
 }
 
 // accumulator returns the dtype in which elements are added, as if they were cast to the output's first.
