@@ -134,6 +134,31 @@ func TestQuantisedLayersRunOnBytes(t *testing.T) {
 	}
 }
 
+func TestWeightsInBlocksStaySmall(t *testing.T) {
+	rt := open(t, opkit.WithBackend(native.New()))
+	for _, w := range []struct {
+		dtype     attr.DataType
+		low, high float64
+	}{{attr.Int8, -8.9, 8}, {attr.Int8, -128, 128}, {attr.Uint8, 0, 16}, {attr.Uint8, 0, 18}} {
+		for axis, dims := range [][]int{{37, 5}, {5, 37}} {
+			for _, hasZeros := range []bool{false, true} {
+				steps := checkPasses(t, rt, func(n *network) []value {
+					blocks, zeros := slices.Clone(dims), value{}
+					if blocks[axis] = 3; hasZeros {
+						zeros = n.integers(w.dtype, w.low, w.high, blocks...)
+					}
+					weights := n.DequantizeLinear(n.integers(w.dtype, w.low, w.high, dims...), n.positive(blocks...), zeros,
+						opkit.Attr("quant_axis", axis), opkit.Attr("block_size", 16))
+					return []value{n.Linear(n.input(2, 37), weights, n.weight(5), opkit.Attr("transpose_weight", axis == 1))}
+				})
+				if len(steps) != 1 || !strings.HasPrefix(steps[0], "block_quantized_linear@") {
+					t.Errorf("%+v in blocks along axis %d: got the steps %v", w, axis, steps)
+				}
+			}
+		}
+	}
+}
+
 func TestNoQuantisedLayerTakesAnOpFromABetterBackend(t *testing.T) {
 	for _, op := range []string{"matmul", "conv2d", "relu", "matmul_integer", "conv2d_integer"} {
 		kernels := slices.DeleteFunc(slices.Clone(generic.New().Describe().Kernels), func(k kernelapi.Kernel) bool {

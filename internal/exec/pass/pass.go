@@ -32,7 +32,7 @@ var passes = []struct {
 	name    string
 	rewrite func(context.Context, *graph.Graph, *Env)
 }{
-	{"quantize", byRules(multiplyBytes, gatherBytes, cancelRequantizing)},
+	{"quantize", byRules(multiplyBytes, keepBlocksSmall, gatherBytes, cancelRequantizing)},
 	{"layout", byRules(shareTransposedWeight)},
 	{"fold", foldConstants},
 	{"simplify", simplify},
