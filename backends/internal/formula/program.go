@@ -58,6 +58,7 @@ type Program struct {
 
 	compiler compiler
 	biasDims [attr.MaxRank]int
+	grid     simd.Grid // for runDirectly
 	piece    func(lo, hi int)
 }
 
@@ -78,6 +79,7 @@ func newProgram(isa simd.ISA, out *kernelapi.Tensor) *Program {
 // Release gives p up, for another call to use.
 func (p *Program) Release() {
 	clear(p.tensors)
+	p.grid = simd.Grid{}
 	programs.Put(p)
 }
 
@@ -166,7 +168,7 @@ func (p *Program) apply(x0 source, at, rows, columns, stride int) {
 func (p *Program) Run(c *kernelapi.Call, pieceBytes int, stream bool) {
 	defer p.Release()
 	out := &p.tensors[output]
-	if len(out.data) == 0 {
+	if len(out.data) == 0 || len(out.data) <= pieceBytes && p.runDirectly() {
 		return
 	}
 	p.stream = stream

@@ -38,3 +38,27 @@ func (p *Program) Scalar(value attr.Scalar) {
 func (p *Program) nextOperand() (*loop, int) {
 	return &p.loops[0], len(p.tensors) + len(p.numbers)/p.span
 }
+
+// runDirectly spares a small call the walk, if it is one loop over tensors of one length, and reports whether it was.
+func (p *Program) runDirectly() bool {
+	l, g, n := &p.loops[0], &p.grid, len(p.tensors[output].data)/p.tensors[output].size
+	if len(p.loops) > 1 || n < l.Lanes {
+		return false
+	}
+	for i, size := range l.Sizes {
+		switch s := l.operands[i]; {
+		case s >= firstNumber:
+			g.Operands[i] = p.number(s)
+		case len(p.tensors[s].data) == n*size && n*size <= mostDirectBytes:
+			g.Operands[i] = simd.Operand{First: &p.tensors[s].data[0], Advances: simd.Along}
+		default:
+			return false
+		}
+	}
+	g.Rows, g.Columns = 1, n
+	p.run(l, g, n)
+	return true
+}
+
+// mostDirectBytes of an input are too few to share among threads, however narrow the output is.
+const mostDirectBytes = 64 << 10

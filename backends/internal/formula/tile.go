@@ -144,7 +144,7 @@ func (w *worker) run(l *loop, rows, columns int, joined bool) {
 	for i, size := range l.Sizes {
 		switch s, o := l.operands[i], &g.Operands[i]; {
 		case s >= firstNumber:
-			*o = simd.Operand{First: &p.numbers[int(s-firstNumber)*p.span]}
+			*o = p.number(s)
 		case s >= firstTemporary:
 			*o = simd.Operand{First: w.buffers[s].first(), RowStride: columns * size, Advances: simd.Along}
 		default:
@@ -156,15 +156,24 @@ func (w *worker) run(l *loop, rows, columns int, joined bool) {
 		rows, columns = 1, rows*columns
 	}
 	g.Rows, g.Columns, g.Stream = rows, max(columns, l.Lanes), p.stream && l.operands[0] == output && g.Operands[0].First != w.buffers[output].first()
+	p.run(l, g, columns)
+}
+
+func (p *Program) number(s slot) simd.Operand {
+	return simd.Operand{First: &p.numbers[int(s-firstNumber)*p.span], Advances: simd.Still}
+}
+
+// run applies a loop to a grid, of which so many columns are wanted.
+func (p *Program) run(l *loop, g *simd.Grid, columns int) {
 	if p.isa.Run(l.Map, g); g.Unfinished {
 		g.Unfinished = false
-		w.finish(l, rows, columns)
+		p.finish(l, g.Operands[0], g.Rows, columns)
 	}
 }
 
 // finish gives the sines or cosines that the micro-kernel left, of numbers too large for it.
-func (w *worker) finish(l *loop, rows, columns int) {
-	f, dtype, out := realmath.Sin, w.p.dtype, w.grid.Operands[0]
+func (p *Program) finish(l *loop, out simd.Operand, rows, columns int) {
+	f, dtype := realmath.Sin, p.dtype
 	if l.Op == "cos" {
 		f = realmath.Cos
 	}
