@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/importer/compose"
@@ -16,6 +18,7 @@ func creationOps() lower.Family {
 		"assign_value (output)":          assignValue,
 		"arange (start end step)":        as("arange"),
 		"linspace (start stop number)":   linspace,
+		"sequence_mask (x max_len)":      formula(sequenceMask),
 		"truncated_gaussian_random ()":   truncatedGaussian,
 	}
 }
@@ -26,7 +29,14 @@ func resultType(n *node) attr.DataType {
 	return n.Result(0).DType
 }
 
-func full(b *builder, n *node) { n.Return(filled(b, n, n.Attr("shape", "shape"))) }
+// full also stands for a variable that a loop or a branch has yet to set. Its shape is then empty, and only its type has the rank.
+func full(b *builder, n *node) {
+	shape := n.Attr("shape", "shape")
+	if n.Name() == "full" && len(n.Ints("shape")) == 0 {
+		shape = opkit.Attr("shape", slices.Repeat([]int{1}, len(n.Result(0).Dims)))
+	}
+	n.Return(filled(b, n, shape))
+}
 
 func filled(b *builder, n *node, shape opkit.Arg) value {
 	dtype := resultType(n)
@@ -62,6 +72,14 @@ func linspace(b *builder, n *node) {
 	steps := b.Arange(0, 0, opkit.Attr("end", count), opkit.Attr("dtype", attr.Float64))
 	offsets := b.Divide(b.Multiply(steps, b.Subtract(n.Number("stop", attr.Float64), start)), b.Maximum(b.Subtract(count, one), one))
 	n.Return(b.Cast(b.Add(start, offsets), resultType(n)))
+}
+
+// sequenceMask is as wide as the longest sequence if max_len is negative.
+func sequenceMask(b *builder, n *node, x value) value {
+	n.Ignore("out_dtype") // the result's type has it
+	lengths, width, zero := compose.AsDType(b, x, attr.Int64), n.Number("max_len", attr.Int64), compose.Scalar(b, attr.Int64, 0)
+	width = b.Where(b.LessThan(width, zero), b.Max(lengths, opkit.Attr("allow_empty", true)), width)
+	return b.LessThan(counting(b, b.Maximum(width, zero)), b.Unsqueeze(lengths, []int{-1}))
 }
 
 func truncatedGaussian(b *builder, n *node) {

@@ -58,12 +58,26 @@ func convolution(ours string) lower.Func {
 }
 
 func transposedConvolution(ours string) lower.Func {
-	return func(_ *builder, n *node) {
-		if !lower.Choose(n, "padding_algorithm", map[string]bool{"EXPLICIT": true, "VALID": false}) {
+	return func(b *builder, n *node) {
+		if !lower.Choose(n, "padding_algorithm", map[string]bool{"EXPLICIT": true, "VALID": false, "SAME": false}) {
 			n.Ignore("paddings")
 		}
-		n.Return(n.Call(ours)...)
+		var args []opkit.Arg
+		if n.String("padding_algorithm") == "SAME" {
+			n.Ignore("dilations") // as Paddle does
+			args = append(args, opkit.Attr("paddings", samePaddings(b, n)), opkit.Attr("strides", n.Ints("strides")))
+		}
+		n.Return(n.Call(ours, args...)...)
 	}
+}
+
+// samePaddings gives those of a forward convolution of x, which Paddle uses for a transposed one too.
+func samePaddings(b *builder, n *node) value {
+	spatial, strides, one := compose.AxesBetween(2, n.Rank("x")), compose.Ints(b, n.Ints("strides")...), compose.Ints(b, 1)
+	inLastStep := b.Add(b.Remainder(b.Subtract(compose.DimsAt(b, n.In("x"), spatial...), one), strides), one)
+	total := b.Maximum(b.Subtract(compose.DimsAt(b, n.In("filter"), spatial...), inLastStep), compose.Ints(b, 0))
+	before := b.Divide(total, compose.Ints(b, 2))
+	return b.Flatten(stacked(b, []value{before, b.Subtract(total, before)}, 1), 0, 1)
 }
 
 func maxPoolWithIndex(b *builder, n *node) {

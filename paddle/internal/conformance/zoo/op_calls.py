@@ -170,6 +170,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "index_put": lambda x: [p.index_put(x, (ints(0, 1), ints(2, 3)), w(1), add) for add in (False, True)],
     "selection": lambda x: [p.nonzero(x > 1), p.masked_select(x, x > 1)],
     "lookup": lambda ids: [f.embedding(ids, w(6, 3)), f.embedding(ids, w(6, 3), 2), f.one_hot(ids, 6)],
+    "sequence_mask": lambda ids: [f.sequence_mask(ids), f.sequence_mask(ids, 3, "float32")],
     "fills": lambda x: [*each(p, "zeros_like ones_like", x), p.full_like(x, 3, "int32"), p.full(p.shape(x), x.mean())],
     "fills2": lambda x: [
         p.zeros([dim(x, 0), 2]),
@@ -222,6 +223,11 @@ CALLS: dict[str, Callable[..., Any]] = {
     "conv_transpose": lambda x: [
         f.conv2d_transpose(x, w(4, 3, 3, 3), w(3), 2, 1, 1),
         f.conv2d_transpose(x, w(4, 1, 2, 2), groups=4),
+    ],
+    "conv_transpose_same": lambda x, v: [
+        f.conv2d_transpose(x, w(4, 2, 3, 4), None, 2, "SAME"),
+        f.conv2d_transpose(last(x), w(4, 2, 2, 5), None, [3, 1], "SAME", data_format="NHWC"),
+        f.conv3d_transpose(v, w(2, 3, 2, 3, 3), None, 2, "SAME"),
     ],
     "conv_transpose2": lambda v: f.conv3d_transpose(v, w(2, 3, 2, 2, 3), None, 2, [0, 1, 1]),
     "pool": lambda x: [*each(f, "max_pool2d avg_pool2d", x, 3, 2, 1), f.avg_pool2d(x, 3, 2, 1, exclusive=False)],

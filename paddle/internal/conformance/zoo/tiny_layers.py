@@ -46,6 +46,25 @@ class LoopAndBranch(nn.Layer):
         return state
 
 
+class Decoder(nn.Layer):
+    """Has variables that are first set in a loop, in a loop within it, and in one side of a branch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.step = nn.Linear(3, 3)
+
+    def forward(self, x: Any) -> Any:
+        while x.shape[1] < 7:
+            hidden = paddle.tanh(self.step(x))
+            for i in range(x.shape[1]):
+                row = hidden[:, i]
+                if row.mean() > 0:
+                    halved = hidden / 2
+                    hidden = halved - 0.1
+            x = paddle.concat([x, hidden[:, -1:]], axis=1)
+        return x, hidden
+
+
 class GrowingList(nn.Layer):
     def forward(self, x: Any) -> Any:
         rows = []
@@ -89,6 +108,8 @@ LAYERS: dict[str, Callable[[], tuple[Any, list[Feed]]]] = {
     "rnn": lambda: (Recurrent(nn.SimpleRNN(3, 4, activation="relu", time_major=True)), SEQUENCES),
     "cell": lambda: (Recurrent(nn.RNN(nn.GRUCell(3, 4))), SEQUENCES),
     "control": lambda: (LoopAndBranch(), SEQUENCES),
+    "decoder": lambda: (Decoder(), SEQUENCES),
+    "ragged_cell": lambda: (Recurrent(nn.RNN(nn.LSTMCell(3, 4), is_reverse=True)), RAGGED),
     "list": lambda: (GrowingList(), SEQUENCES),
     "assignments": lambda: (Assignments(), SEQUENCES),
 }
