@@ -531,7 +531,8 @@ func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...A
 
 // FusedConv2D applies a formula to the result of conv2d. It may use Winograd's
 // method, in which the rounding errors, NaNs and infinities of one pixel reach
-// others nearby. The input bias may be nil.
+// others nearby. Its bound is for the result before the formula. The input bias
+// may be nil.
 //
 // Optional attributes, given with [Attr]:
 //   - strides (default [1,1]): the window's steps, as [down, across], or one for both
