@@ -14,8 +14,10 @@ var (
 )
 
 // UnsupportedError lists all that keeps a model from running: Model is the file's name, and Unsupported the list.
+// Its Error has a line for each, and Is matches ErrUnsupported.
 type UnsupportedError = importer.UnsupportedError
 
 // Unsupported is one Reason why some nodes of one Op cannot run, with the name of one Node. For a part of
 // the graph that is not a node, Type is "input", "output" or "initializer", and Version is 0.
+// String gives that line of the error.
 type Unsupported = importer.Unsupported

@@ -27,16 +27,18 @@ var (
 )
 
 // UnsupportedError lists all that keeps a model from running: Model is the file's name, and Unsupported the list.
+// Its Error has a line for each, and Is matches ErrUnsupported.
 type UnsupportedError = importer.UnsupportedError
 
 // Unsupported is one Reason why some nodes of one Op cannot run. Node is one of them: its layer, and the number of its first result.
+// String gives that line of the error.
 type Unsupported = importer.Unsupported
 
-// Description says what a model holds: its Inputs, Outputs and Ops, and the format's version as Opsets["pir"].
+// Description says what a model holds: its Producer, Inputs, Outputs and Ops, and the format's version as Opsets["pir"].
 // Its list Unsupported is empty if Load would succeed.
 type Description = importer.Description
 
-// Op counts a model's Nodes of one Type. The Domain is the dialect, and is empty for pd_op.
+// Op counts a model's Nodes of one Type. The Domain is the dialect, and is empty for pd_op. Version is the format's.
 type Op = importer.Op
 
 // Load reads the named program, and copies its parameters into rt's memory. The files are closed when it returns.
