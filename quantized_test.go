@@ -134,6 +134,25 @@ func TestQuantisedLayersRunOnBytes(t *testing.T) {
 	}
 }
 
+// The vector kernel takes only NHWC, and so does the layout pass. With all dims equal, a wrong axis fits too.
+func TestOperandsOfAQuantisedConvolutionKeepTheirAxes(t *testing.T) {
+	builtin, linked := open(t), open(t, opkit.WithBackend(native.New()))
+	for _, dims := range [][]int{{1}, {16}, {16, 1}, {16, 1, 1}, {1, 16, 1, 1}, {1, 16, 16, 16}} {
+		write := func(n *network) []value {
+			x, filter := n.QuantizeLinear(n.input(1, 16, 16, 16), n.number(0.02), value{}), n.integers(attr.Int8, -9, 9, 16, 16, 1, 1)
+			return []value{n.QuantizedConv2D(x, filter, value{}, value{}, value{}, value{}, value{},
+				[]value{n.weight(dims...)}, opkit.Attr("formula", "add(x0,x1)"))}
+		}
+		want, _ := runNetwork(t, builtin, write, allPasses...)
+		for _, skipped := range [][]string{nil, allPasses} {
+			got, steps := runNetwork(t, linked, write, skipped...)
+			if !slices.Equal(must(opkit.Values[float32](got[0])), must(opkit.Values[float32](want[0]))) {
+				t.Errorf("an operand of %v gives other values in %v", dims, steps)
+			}
+		}
+	}
+}
+
 func TestWeightsInBlocksStaySmall(t *testing.T) {
 	rt := open(t, opkit.WithBackend(native.New()))
 	for _, w := range []struct {

@@ -38,7 +38,7 @@ type Unsupported = importer.Unsupported
 // Its list Unsupported is empty if Load would succeed.
 type Description = importer.Description
 
-// Op counts a model's Nodes of one Type. The Domain is the dialect, and is empty for pd_op. Version is the format's.
+// Op counts a model's Nodes of one Type. The Domain is the dialect, and is empty for pd_op. Version is 0.
 type Op = importer.Op
 
 // Load reads the named program, and copies its parameters into rt's memory. The files are closed when it returns.

@@ -44,8 +44,8 @@ func (m mover) move() bool {
 	switch op := standardOps()[n.Op]; {
 	case n.Op == "batch_norm" && first.ofImage && m.spellOutBatchNorm(first):
 		return true
-	case n.Op == "fused_conv2d": // its operands have the layout of its output
-		return false
+	case n.Op == "fused_conv2d", n.Op == "quantized_conv2d" && hasOperands(n):
+		return false // operands have the layout of the output
 	case op.LayoutFrom == "data_format":
 		return m.moveImageOp(first)
 	case n.Parts != nil:
@@ -67,6 +67,11 @@ func (m mover) move() bool {
 		return m.moveAlongAxes(first)
 	}
 	return false
+}
+
+// hasOperands reports whether a quantised layer's formula has inputs of its own.
+func hasOperands(layer *node) bool {
+	return len(layer.In) > layerBiasInput+1 && layer.In[layerBiasInput+1] != graph.Absent
 }
 
 func (m mover) viewOf(id value) view {

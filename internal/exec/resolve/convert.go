@@ -52,11 +52,16 @@ func convertible(c *meta.Call) bool {
 		case t == nil || c.Op.InputAt(i).KeepsAxes:
 		case t.Rank() == 4:
 			images++
-		case c.Op.Elementwise && (t.Len() != 1 || t.Rank() > 4):
+		case broadcasts(c.Op, i) && (t.Len() != 1 || t.Rank() > 4):
 			return false // it broadcasts along axes that would move
 		}
 	}
 	return images > 0
+}
+
+// broadcasts reports whether an op's i-th input is broadcast to its output.
+func broadcasts(op *meta.Op, i int) bool {
+	return op.Elementwise || op.InputAt(i).Name == "operands" && op.AttrIndex("formula") >= 0
 }
 
 // addConverted reaches a kernel for another layout: it converts the inputs, runs
