@@ -61,11 +61,6 @@ func (d dtype) in(lanes vm.Type) dtype {
 	return d
 }
 
-func (d dtype) exactly() dtype {
-	d.exact = true
-	return d
-}
-
 // signed returns the signed dtype of an integer's size.
 func (d dtype) signed() dtype { return plainDType("I" + d.stored[1:]) }
 

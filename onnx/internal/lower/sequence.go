@@ -41,10 +41,10 @@ func (s sequence) items(b *opkit.Builder) []opkit.Value {
 	return items
 }
 
-func (n *Node) sequenceInput(i int) value {
-	v := n.input(i)
+func (n *Node) sequenceInput() value {
+	v := n.input(0)
 	if v.kind == tensorKind {
-		n.Invalid("input %d is a tensor; want a sequence", i)
+		n.Invalid("input 0 is a tensor; want a sequence")
 	}
 	return v
 }
@@ -59,7 +59,7 @@ func (v value) itemType() attr.DataType {
 
 // sequence returns the first input, waiting for its shapes if it is packed.
 func (n *Node) sequence() sequence {
-	v := n.sequenceInput(0)
+	v := n.sequenceInput()
 	dtype := v.itemType()
 	if v.kind == listKind {
 		return sequence{dtype, len(v.parts), func(_ *opkit.Builder, i int) opkit.Value { return v.parts[i] }}
@@ -129,7 +129,7 @@ func sequenceAt(b *opkit.Builder, n *Node) {
 }
 
 func sequenceInsert(b *opkit.Builder, n *Node) {
-	v, item := n.sequenceInput(0), n.Any(1)
+	v, item := n.sequenceInput(), n.Any(1)
 	n.expectSequence(v.itemType())
 	if v.kind == packedKind && !n.Given(2) {
 		n.outputs = []value{packItems(b, v.parts[:1:1], v.parts[1:2:2], []opkit.Value{n.In(1)})}
@@ -141,7 +141,7 @@ func sequenceInsert(b *opkit.Builder, n *Node) {
 }
 
 func sequenceErase(b *opkit.Builder, n *Node) {
-	n.expectSequence(n.sequenceInput(0).itemType())
+	n.expectSequence(n.sequenceInput().itemType())
 	s := n.sequence()
 	at := n.position(1, s.length, s.length-1)
 	n.returnList(s.dtype, slices.Delete(s.items(b), at, at+1))
@@ -201,7 +201,7 @@ func (n *Node) sections(axis int) (sections []int) {
 }
 
 func sequenceMap(s *scope, n *Node) {
-	n.sequenceInput(0)
+	n.sequenceInput()
 	inputs := n.inputRange(0, n.Inputs())
 	body := s.subgraph(n, "body", len(inputs), n.Outputs())
 	results := make([]value, n.Outputs())
