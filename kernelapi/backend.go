@@ -86,9 +86,9 @@ type Kernel struct {
 	Features []string
 	// Precision, if it is attr.BFloat16, says that the kernel may round its inputs to that type. Only a host that
 	// allows this chooses it, and then before the backend's other kernels. It suits float32 and bfloat16 kernels
-	// of ops whose bound is relative to their terms, such as products and convolutions. Beyond that bound, an element
-	// may be off by 2⁻⁶ of the sum of the sizes of its terms. Subnormal numbers may count as zero, and inputs
-	// beyond bfloat16's range as infinite.
+	// of products and convolutions, fused ones included. Beyond the op's bound, an element may be off by 2⁻⁶ of the
+	// sum of the sizes of its terms, before any formula. Subnormal numbers may count as zero, and inputs beyond
+	// bfloat16's range as infinite.
 	Precision attr.DataType
 }
 

@@ -7,6 +7,7 @@ package conv
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -38,6 +39,7 @@ func Kernels(isa simd.ISA) (kernels []kernelapi.Kernel) {
 // ops keeps the kernels' working memory between calls.
 type ops struct {
 	isa            simd.ISA
+	unit           *gemm.PairUnit // nil unless the precision is reduced
 	convolutions   scratch.Objects[convolution]
 	poolings       scratch.Objects[pooling]
 	interpolations scratch.Objects[interpolation]

@@ -100,6 +100,8 @@ func (o *ops) convolve(c *kernelapi.Call) error {
 
 func (v *convolution) choose(mayTransform bool) method {
 	switch {
+	case v.filters.inPairs:
+		return reduced{v}
 	case v.filters.depthwise:
 		return depthwise{v}
 	case mayTransform && v.winograd.suits(v):

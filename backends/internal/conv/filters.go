@@ -33,6 +33,7 @@ type packing struct {
 	block                     int  // channels in each but the last
 	transposed                bool // the tensor has its channels before its filters
 	depthwise                 bool
+	inPairs                   bool // they are rounded to bfloat16, and packed as package gemm does that
 }
 
 func packingOf(c *kernelapi.Call) packing {
@@ -78,6 +79,9 @@ func (p *packing) len() int {
 	if p.depthwise {
 		return p.taps * p.tapStride()
 	}
+	if p.inPairs {
+		return gemm.PairsLen(p.pairDepth(), p.filters) / 2
+	}
 	return p.index(p.groups, interval{}, 0)
 }
 
@@ -111,10 +115,14 @@ func (p *packer) filters(o *ops, c *kernelapi.Call) *packedFilters {
 		p.owner, p.body, p.constant = o, p.packPieces, p.packConstant
 	}
 	p.call, p.own.packing = c, packingOf(c)
+	form := "convolution filters"
+	if o.unit != nil {
+		p.own.inPairs, p.own.block, form = true, p.own.channels, "convolution filters, in pairs"
+	}
 	defer func() { p.call, p.tensor, p.target = nil, nil, nil }()
 	if constant := c.In[1].Constant; constant != 0 && c.Env != nil {
 		// A constant that is used under two shapes is cached under the first.
-		if cached := c.Env.Packed(constant, "convolution filters", p.constant).(*packedFilters); cached.packing == p.own.packing {
+		if cached := c.Env.Packed(constant, form, p.constant).(*packedFilters); cached.packing == p.own.packing {
 			return cached
 		}
 	}
@@ -147,7 +155,11 @@ func (p *packer) packPieces(lo, hi int) {
 	w := p.owner.workspaces.Get()
 	for i := lo; i < hi; i++ {
 		group, filter, block := i/f.blocks()/f.panels, i/f.blocks()%f.panels*f.width, f.blockAt(i%f.blocks())
-		f.packPanel(tensor[group*f.filters*f.channels*f.taps:], group, filter, block, &w.staged[0])
+		if f.inPairs {
+			f.packPairs(tensor, filter, w)
+		} else {
+			f.packPanel(tensor[group*f.filters*f.channels*f.taps:], group, filter, block, &w.staged[0])
+		}
 	}
 	p.owner.workspaces.Put(w)
 }

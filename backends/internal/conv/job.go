@@ -61,6 +61,7 @@ type workspace struct {
 	offsets                        []int
 	blended                        scratch.Floats
 	winograd                       winogradMemory
+	reduced                        reducedMemory
 }
 
 func (j *job) runTasks(lo, hi int) {

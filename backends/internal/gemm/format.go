@@ -24,13 +24,14 @@ type Format[S Stored, T Float] struct {
 	packPanels func(dst *T, src *S, panels, depth, srcStride int)
 	widen      func(dst *T, src *S, rows, n, dstStride, srcStride int)
 	narrow     func(dst *S, src *T, rows, n, dstStride, srcStride int)
+	unit       *PairUnit // nil unless it is Reduced
 }
 
 // Float32 returns that dtype's Format.
 func Float32(isa simd.ISA) *Format[float32, float32] {
 	return &Format[float32, float32]{
 		attr.Float32, isa.TilePanels(), isa.MulPanelsF32, isa.MulRowsF32, simd.AddDotsF32,
-		isa.MulRowsF32, simd.PackPanelsF32, simd.CopyRowsF32, simd.CopyRowsF32,
+		isa.MulRowsF32, simd.PackPanelsF32, simd.CopyRowsF32, simd.CopyRowsF32, nil,
 	}
 }
 
@@ -38,7 +39,7 @@ func Float32(isa simd.ISA) *Format[float32, float32] {
 func Float64(isa simd.ISA) *Format[float64, float64] {
 	return &Format[float64, float64]{
 		attr.Float64, isa.TilePanels(), isa.MulPanelsF64, isa.MulRowsF64, simd.AddDotsF64,
-		isa.MulRowsF64, simd.PackPanelsF64, simd.CopyRowsF64, simd.CopyRowsF64,
+		isa.MulRowsF64, simd.PackPanelsF64, simd.CopyRowsF64, simd.CopyRowsF64, nil,
 	}
 }
 
@@ -46,7 +47,7 @@ func Float64(isa simd.ISA) *Format[float64, float64] {
 func Float16(isa simd.ISA) *Format[uint16, float32] {
 	return &Format[uint16, float32]{
 		attr.Float16, isa.TilePanels(), isa.MulPanelsF32, isa.MulRowsF16, simd.AddDotsF16,
-		isa.MulRowsF32, simd.PackPanelsF16, simd.WidenRowsF16, simd.NarrowRowsF16,
+		isa.MulRowsF32, simd.PackPanelsF16, simd.WidenRowsF16, simd.NarrowRowsF16, nil,
 	}
 }
 
@@ -54,7 +55,7 @@ func Float16(isa simd.ISA) *Format[uint16, float32] {
 func BFloat16(isa simd.ISA) *Format[uint16, float32] {
 	return &Format[uint16, float32]{
 		attr.BFloat16, isa.TilePanels(), isa.MulPanelsF32, isa.MulRowsBF16, simd.AddDotsBF16,
-		isa.MulRowsF32, simd.PackPanelsBF16, simd.WidenRowsBF16, simd.NarrowRowsBF16,
+		isa.MulRowsF32, simd.PackPanelsBF16, simd.WidenRowsBF16, simd.NarrowRowsBF16, nil,
 	}
 }
 

@@ -7,6 +7,7 @@
 // B was packed. The exceptions are products of up to four rows: with a transposed
 // B their dot products are summed in the lanes of 256 bits, and with a very large B
 // in slabs of the depth. So the bits of a result depend on the shapes alone.
+// None of this holds for a Reduced format.
 package gemm
 
 import (
@@ -78,14 +79,14 @@ func (m *Multiplier[S, T]) begin(c *kernelapi.Call, p *Product[S]) *job[S, T] {
 	j := m.jobs.Get()
 	if j.body == nil {
 		j.Multiplier, j.body, j.packer = m, j.runTasks, j.packConstant
-		j.slabBody, j.sumBody = j.multiplySlab, j.addSlabs
+		j.slabBody, j.sumBody, j.pairPacker = j.multiplySlab, j.addSlabs, j.packPairs
 	}
 	j.Product, j.call = *p, c
 	return j
 }
 
 func (m *Multiplier[S, T]) end(j *job[S, T]) {
-	j.Product, j.call, j.panels = Product[S]{}, nil, nil
+	j.Product, j.call, j.panels, j.pairs = Product[S]{}, nil, nil, nil
 	m.jobs.Put(j)
 }
 
@@ -97,6 +98,7 @@ const (
 	byRows
 	byDots
 	bySlabs
+	byPairs
 	byBias // there is no depth
 )
 
@@ -107,13 +109,14 @@ type job[S Stored, T Float] struct {
 	call       *kernelapi.Call
 	method     method
 	rows, cols cut
-	panels     []S // all of B, if it is a packed constant
+	panels     []S      // all of B, if it is a packed constant
+	pairs      []uint16 // the same, for a Reduced format
 	slabs      int
 	slabSums   scratch.Aligned[T]
 
 	// These methods are bound once, so that no call allocates.
 	body, slabBody, sumBody func(lo, hi int)
-	packer                  func() any
+	packer, pairPacker      func() any
 	constant                []S // the packer's argument
 }
 
@@ -122,6 +125,8 @@ type workspace[S Stored, T Float] struct {
 	a, c, bias Buffer[S, T]
 	b          scratch.Aligned[T]
 	zeros      [taskCols]T
+	pairs      PairBuffer
+	ownPairs   scratch.Aligned[uint16]
 }
 
 func (j *job[S, T]) runTasks(lo, hi int) {
@@ -131,6 +136,8 @@ func (j *job[S, T]) runTasks(lo, hi int) {
 		switch j.method {
 		case byTiles:
 			t.multiplyTiles()
+		case byPairs:
+			t.multiplyPairs()
 		case byBias:
 			t.repeatBias()
 		default:
@@ -147,6 +154,7 @@ type task[S Stored, T Float] struct {
 	m, n, k      int
 	a, b, c      Matrix[S]
 	bias, panels []S
+	pairs        []uint16
 	formula      *formula.Program
 	corner       int        // its index in the formula's output
 	meter        pace.Meter // counts the elements that are read
@@ -181,6 +189,9 @@ func (j *job[S, T]) moveTo(t *task[S, T], i int) {
 	}
 	if j.panels != nil {
 		t.panels = j.panels[(at.B/(j.K*j.N)*roundUp(j.N, j.width())+col)*j.K:]
+	}
+	if j.pairs != nil {
+		t.pairs = j.pairs[at.B/(j.K*j.N)*PairsLen(j.K, j.N)+PairsLen(j.K, col):]
 	}
 }
 

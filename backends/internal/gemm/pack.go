@@ -93,22 +93,27 @@ func (j *job[S, T]) worthPacking(elements int) bool {
 
 // usePackedConstant sets j.panels, if that is worth while.
 func (j *job[S, T]) usePackedConstant(b kernelapi.Tensor) {
-	elements := attr.Elements[S](b.Data)
-	if b.Constant == 0 || j.call.Env == nil || !j.worthPacking(len(elements)) {
+	if b.Constant == 0 || !j.worthPacking(len(b.Data)/sizeOf[S]()) {
 		return
 	}
-	form := "gemm panels"
-	if j.B.Transposed {
-		form = "gemm panels, transposed"
-	}
-	// This is kernelapi.Packed, without the closure that it would allocate for every call.
-	j.constant = elements
-	packed, ok := j.call.Env.Packed(b.Constant, form, j.packer).(*Packed[S])
-	j.constant = nil
 	// A constant that is used under two shapes is cached under the first.
-	if ok && packed.K == j.K && packed.N == j.N {
+	if packed, ok := j.packedForm(b, "gemm panels", "gemm panels, transposed", j.packer).(*Packed[S]); ok && packed.K == j.K && packed.N == j.N {
 		j.panels = packed.Panels
 	}
+}
+
+// packedForm is kernelapi.Packed, without the closure that it would allocate for every call. It gives nil unless b is a constant.
+func (j *job[S, T]) packedForm(b kernelapi.Tensor, form, transposedForm string, packer func() any) any {
+	if b.Constant == 0 || j.call.Env == nil {
+		return nil
+	}
+	if j.B.Transposed {
+		form = transposedForm
+	}
+	j.constant = attr.Elements[S](b.Data)
+	packed := j.call.Env.Packed(b.Constant, form, packer)
+	j.constant = nil
+	return packed
 }
 
 func (j *job[S, T]) packConstant() any {

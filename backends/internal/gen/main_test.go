@@ -15,14 +15,17 @@ func TestOutput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var arm64 []byte
+	var amd64, arm64 []byte
 	for name, want := range files {
 		if got, err := os.ReadFile(filepath.Join(outputDir, name)); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%s is out of date: run go run .", name)
 		}
 		if strings.HasSuffix(name, "_arm64.s") {
 			arm64 = append(arm64, want...)
+		} else if strings.HasSuffix(name, "_amd64.s") {
+			amd64 = append(amd64, want...)
 		}
 	}
 	gentest.CheckWords(t, arm64)
+	gentest.CheckBytes(t, amd64)
 }

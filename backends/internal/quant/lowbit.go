@@ -151,7 +151,7 @@ func (j *lowBitJob) run() {
 	const bias, firstOperand = 4, 5
 	c := j.call
 	var grain int
-	j.grid, grain = cutGrid(c, 1, meta.Product(c.In[0].Dims[:c.In[0].Rank()-1]), j.columns, 2*j.depth, lowBitRows)
+	j.grid, grain = cutGrid(c, 1, meta.Product(c.In[0].Dims[:c.In[0].Rank()-1]), j.columns, 2*j.depth, tileRows, lowBitRows)
 	j.formula = formula.After(j.owner.isa, c.Attrs.Text("formula"), &c.Out[0], c.In[firstOperand:],
 		formula.Bias{Values: kernelapi.Values[float32](c.In[bias]), Axis: -1})
 	if j.rows <= thinRows {

@@ -15,8 +15,11 @@ func ProductKernels(isa simd.ISA) []kernelapi.Kernel {
 
 // DotKernels is ProductKernels for a CPU with the isa's DotFeatures.
 func DotKernels(isa simd.ISA) []kernelapi.Kernel {
-	m := &multiplier{isa: isa, narrow: simd.MulQuadsDot, channels: isa.MulChannels, form: "whole quads"}
-	return m.kernels(isa.DotFeatures())
+	return dotMultiplier(isa).kernels(isa.DotFeatures())
+}
+
+func dotMultiplier(isa simd.ISA) *multiplier {
+	return &multiplier{isa: isa, narrow: isa.MulQuadsDot, channels: isa.MulChannels, form: "whole quads"}
 }
 
 var productOps = []struct {

@@ -44,6 +44,7 @@ type multiplier struct {
 	narrow, wide, channels microKernel
 	limit                  int // the QuadLimit of narrow, or 0 for none
 	form                   string
+	hasTiles               bool
 
 	jobs       scratch.Objects[job]
 	workspaces scratch.Objects[workspace]
@@ -57,7 +58,8 @@ type job struct {
 	call     *kernelapi.Call
 	stage    stage
 	multiply microKernel
-	depthAt  []int32
+	onTiles  bool
+	depthAt  []int32        // of each step or, on tiles, of each run
 	packed   *packedWeights // nil if each task packs its own chunk
 	rowSums  []int32        // of each part of x; nil unless w has zero points
 
@@ -71,6 +73,7 @@ type job struct {
 type workspace struct {
 	sums, widened, quads scratch.Floats
 	chunk                chunk
+	gathered             gathering
 	rowAt, byRow         [taskRows]int32
 	start, byColumn      [chunkWidth]int32
 	scales               [chunkWidth]float32
@@ -105,12 +108,14 @@ func (j *job) constantWeights() *packedWeights {
 }
 
 func (j *job) run() {
-	c, mostRows := j.call, taskRows
-	if j.w.steps() <= shallowSteps {
+	c, rowUnit, mostRows := j.call, tileRows, taskRows
+	if j.onTiles = j.suitsTiles(); j.onTiles {
+		rowUnit, mostRows = tiledRowUnit, tiledTaskRows
+	} else if j.w.steps() <= shallowSteps {
 		mostRows = shallowTaskRows
 	}
 	var grain int
-	j.grid, grain = cutGrid(c, j.parts, j.product.rows, j.w.columns, j.w.steps()*quadLen, mostRows)
+	j.grid, grain = cutGrid(c, j.parts, j.product.rows, j.w.columns, j.w.steps()*quadLen, rowUnit, mostRows)
 	if j.packed = j.constantWeights(); j.isThin() {
 		j.runThin()
 		return
@@ -125,6 +130,9 @@ func (j *job) run() {
 		j.packOnes()
 		j.rowSums = take[int32](&j.rowSumRoom, j.parts*j.grid.rows)
 		c.Parallel(j.parts*j.rowBlocks, chunkPanels*grain, j.rowSumBlocks)
+	}
+	if j.onTiles { // a thread takes many chunks at once, so as to gather their rows once
+		grain = max(grain, ceilDiv(j.chunks, ceilDiv(c.Threads(), j.parts*j.rowBlocks)))
 	}
 	c.Parallel(j.parts*j.rowBlocks*j.chunks, grain, j.tasks)
 }
@@ -148,8 +156,11 @@ func (j *job) stageWindows() {
 		s.elements = take[byte](&j.staged, (n+panelWidth)*s.size)
 		j.call.Parallel(n, 2*pieceLen, j.stages)
 	}
-	j.depthAt = take[int32](&j.depthRoom, j.w.steps())
-	s.stepOffsets(j.call, j.depthAt, &j.w.weightShape)
+	perRun := ceilDiv(j.w.run, quadLen)
+	if j.depthAt = take[int32](&j.depthRoom, j.w.steps()); j.onTiles {
+		j.depthAt, perRun = j.depthAt[:len(j.depthAt)/perRun], 1
+	}
+	s.stepOffsets(j.call, j.depthAt, &j.w.weightShape, perRun)
 }
 
 func (j *job) packChunks(lo, hi int) {
@@ -181,8 +192,14 @@ func (j *job) packOnes() {
 	}
 }
 
-func (j *job) sumRows(lo, hi int) {
+func (j *job) workspace() *workspace {
 	w := j.owner.workspaces.Get()
+	w.gathered.rows = nil
+	return w
+}
+
+func (j *job) sumRows(lo, hi int) {
+	w := j.workspace()
 	clear(w.start[:])
 	for i := lo; i < hi; i++ {
 		first, rows := j.rowsOf(i % j.rowBlocks)
@@ -195,7 +212,7 @@ func (j *job) sumRows(lo, hi int) {
 }
 
 func (j *job) runTasks(lo, hi int) {
-	w := j.owner.workspaces.Get()
+	w := j.workspace()
 	for i := lo; i < hi; i++ {
 		j.runTask(w, i/j.chunks/j.rowBlocks, i/j.chunks%j.rowBlocks, i%j.chunks)
 	}
@@ -208,7 +225,7 @@ func (j *job) runTask(w *workspace, partIndex, rowBlock, chunkIndex int) {
 	if j.packed != nil {
 		k = &j.packed.chunks[index]
 	} else {
-		*k = j.w.chunkIn(take[int8](&w.quads, (chunkPanels*j.w.steps()+1)*stepBytes), index)
+		*k = j.w.chunkIn(take[int8](&w.quads, (chunkPanels*j.w.steps()+tileSteps)*stepBytes), index)
 		j.w.pack(j.call, isa, k, index)
 	}
 	if j.w.depthwise {
@@ -249,6 +266,9 @@ var one = [1]int32{1}
 
 // sum returns w.start plus the product of some rows and a chunk.
 func (j *job) sum(w *workspace, k *chunk, p part, first, rows int) []int32 {
+	if j.onTiles {
+		return j.sumOnTiles(w, k, p, first, rows)
+	}
 	s, isa, stride := &j.stage, j.owner.isa, k.panels*panelWidth
 	sums, rowAt, a := take[int32](&w.sums, rows*stride), w.rowAt[:rows], &s.elements[p.channel*s.size]
 	s.placeOffsets(rowAt, p.row+first)

@@ -79,21 +79,21 @@ func (c coding) zeroAt(zeros []byte, i int) int32 {
 }
 
 // A grid is a product's output, cut into tasks.
-type grid struct{ rows, rowBlocks, chunks int }
+type grid struct{ rows, rowUnit, rowBlocks, chunks int }
 
 // cutGrid cuts each of some parts, and returns how many tasks are worth a thread.
-func cutGrid(c *kernelapi.Call, parts, rows, columns, depth, mostRows int) (g grid, grain int) {
+func cutGrid(c *kernelapi.Call, parts, rows, columns, depth, rowUnit, mostRows int) (g grid, grain int) {
 	const tasksPerThread = 2
-	g = grid{rows, ceilDiv(rows, mostRows), ceilDiv(columns, chunkWidth)}
+	g = grid{rows, rowUnit, ceilDiv(rows, mostRows), ceilDiv(columns, chunkWidth)}
 	work := (rows + readWork) * min(roundUp(columns, panelWidth), chunkWidth) * (depth + stepBytes)
 	if threads := c.Threads(); threads > 1 {
-		g.rowBlocks = max(g.rowBlocks, min(ceilDiv(tasksPerThread*threads, parts*g.chunks), work/taskWork, rows/(2*tileRows)))
+		g.rowBlocks = max(g.rowBlocks, min(ceilDiv(tasksPerThread*threads, parts*g.chunks), work/taskWork, rows/(2*rowUnit)))
 	}
 	return g, ceilDiv(taskWork*g.rowBlocks, work)
 }
 
 func (g *grid) rowsOf(block int) (first, count int) {
-	tiles := ceilDiv(g.rows, tileRows)
-	first = block * tiles / g.rowBlocks * tileRows
-	return first, min((block+1)*tiles/g.rowBlocks*tileRows, g.rows) - first
+	units := ceilDiv(g.rows, g.rowUnit)
+	first = block * units / g.rowBlocks * g.rowUnit
+	return first, min((block+1)*units/g.rowBlocks*g.rowUnit, g.rows) - first
 }

@@ -2,6 +2,7 @@ package quant
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -9,6 +10,12 @@ import (
 // Samples returns calls of one of the ProductKernels that reach every shape of tile, with bytes of the whole range.
 func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
 	const depth = 3 * quadLen
+	shapes := [][3]int{{2*simd.TileRows + 1, simd.TileBytes + quadLen, 3 * panelWidth}} // rows, depth and columns
+	for columns := panelWidth; columns <= chunkWidth; columns += panelWidth {
+		for rows := 1; rows <= tileRows; rows++ {
+			shapes = append(shapes, [3]int{rows, depth, columns})
+		}
+	}
 	seed := uint8(1)
 	tensor := func(dtype attr.DataType, dims ...int) kernelapi.Tensor {
 		t := kernelapi.Tensor{Tensor: meta.Tensor{DType: dtype, Dims: dims}, Data: make([]byte, meta.Product(dims)*dtype.Size())}
@@ -27,15 +34,14 @@ func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
 	if op == "quantized_linear" || op == "quantized_conv2d" {
 		result = attr.Float32
 	}
-	for columns := panelWidth; columns <= chunkWidth; columns += panelWidth {
+	for _, shape := range shapes {
+		rows, depth, columns := shape[0], shape[1], shape[2]
 		w := tensor(dtype, depth, columns)
 		if op == "conv2d_integer" || op == "quantized_conv2d" {
 			w.Dims = []int{columns, depth, 1, 1}
 		}
-		for rows := 1; rows <= tileRows; rows++ {
-			in := append(make([]kernelapi.Tensor, 0, firstOperand+1), tensor(dtype, 1, 1, rows, depth), w)
-			calls = append(calls, &kernelapi.Call{Op: op, In: in[:cap(in)], Out: []kernelapi.Tensor{tensor(result, 1, 1, rows, columns)}, Attrs: attrs})
-		}
+		in := append(make([]kernelapi.Tensor, 0, firstOperand+1), tensor(dtype, 1, 1, rows, depth), w)
+		calls = append(calls, &kernelapi.Call{Op: op, In: in[:cap(in)], Out: []kernelapi.Tensor{tensor(result, 1, 1, rows, columns)}, Attrs: attrs})
 	}
 	return calls
 }

@@ -42,9 +42,9 @@ func (w *weightShape) steps() int {
 
 func (w *weightShape) chunks() int { return ceilDiv(w.columns, chunkWidth) }
 
-// packedBytes has a step to spare, so that even an empty chunk has an address.
+// packedBytes has steps to spare, so that even an empty chunk has an address, and the last tile can be read whole.
 func (w *weightShape) packedBytes() int {
-	return (w.matrices*ceilDiv(w.columns, panelWidth)*w.steps() + 1) * stepBytes
+	return (w.matrices*ceilDiv(w.columns, panelWidth)*w.steps() + tileSteps) * stepBytes
 }
 
 // A chunk is up to chunkWidth columns, packed as [block of steps][panel][step][column][quad].

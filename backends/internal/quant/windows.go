@@ -121,9 +121,9 @@ func (s *stage) placeOffsets(rowAt []int32, first int) {
 	}
 }
 
-// stepOffsets sets the offset of each step of w.
-func (s *stage) stepOffsets(c *kernelapi.Call, depthAt []int32, w *weightShape) {
-	meter, stepsPerRun := pace.Meter{Call: c}, ceilDiv(w.run, quadLen)
+// stepOffsets sets the offsets of the first so many steps of each run of w.
+func (s *stage) stepOffsets(c *kernelapi.Call, depthAt []int32, w *weightShape, stepsPerRun int) {
+	meter := pace.Meter{Call: c}
 	for tap := 0; len(depthAt) > 0; tap += w.run / w.channels {
 		at := (tap/s.across.taps*s.down.dilation*s.width + tap%s.across.taps*s.across.dilation) * s.channels
 		for i := range depthAt[:stepsPerRun] {

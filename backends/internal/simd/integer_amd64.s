@@ -5835,9 +5835,844 @@ done107:
 	VZEROUPPER
 	RET
 
-// func MulQuadsDot(c *int32, from *int32, a *uint8, b *int8, rowAt []int32, depthAt []int32, cStride int, fromStride int, panels int, bGap int, aheadStep int)
+// func mulQuadsDotBy256(c *int32, from *int32, a *uint8, b *int8, rowAt []int32, depthAt []int32, cStride int, fromStride int, panels int, bGap int, aheadStep int)
+// Requires: AVX, AVXVNNI, MMX+
+TEXT ·mulQuadsDotBy256(SB), NOSPLIT, $0-120
+strip1:
+	MOVQ panels+96(FP), AX
+	CMPQ AX, $+1
+	JLT  done2
+	MOVQ b+24(FP), AX
+	MOVQ bGap+104(FP), CX
+	ADDQ CX, AX
+	MOVQ $+0, CX
+
+next3:
+	MOVQ rowAt_len+40(FP), DX
+	SUBQ CX, DX
+	CMPQ DX, $+8
+	JGT  rows6_10
+	CMPQ DX, $+6
+	JGT  rows4_8
+	CMPQ DX, $+0
+	JEQ  rows0_4
+	CMPQ DX, $+1
+	JEQ  rows1_5
+	CMPQ DX, $+2
+	JEQ  rows2_6
+	CMPQ DX, $+3
+	JEQ  rows3_7
+	CMPQ DX, $+4
+	JEQ  rows4_8
+	CMPQ DX, $+5
+	JEQ  rows5_9
+
+rows6_10:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y10
+	VMOVUPS 32(BX), Y11
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*1), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*1), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*1), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*1), R9
+	MOVLQSX 16(BX), R10
+	LEAQ    (DX)(R10*1), R10
+	MOVLQSX 20(BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), R11
+	MOVQ    depthAt_len+64(FP), R12
+	CMPQ    R12, $+2
+	JLT     skip11
+
+loop12:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R13
+	ADDQ         R13, AX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm0
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm1
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm2
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm14, %ymm3
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xe4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm4
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xed // {vex} vpdpbusd %ymm13, %ymm14, %ymm5
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xf4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm6
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xfd // {vex} vpdpbusd %ymm13, %ymm14, %ymm7
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm8
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm9
+	VBROADCASTSS (DX)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm10
+	VBROADCASTSS (DX)(R13*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm12, %ymm11
+	MOVLQSX      4(R11), R13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm0
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm1
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm2
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm14, %ymm3
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xe4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm4
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xed // {vex} vpdpbusd %ymm13, %ymm14, %ymm5
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xf4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm6
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xfd // {vex} vpdpbusd %ymm13, %ymm14, %ymm7
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm8
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm9
+	VBROADCASTSS (DX)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm10
+	VBROADCASTSS (DX)(R13*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm12, %ymm11
+	ADDQ         $+128, BX
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop12
+
+skip11:
+	CMPQ R12, $+1
+	JLT  skip13
+
+loop14:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R13
+	ADDQ         R13, AX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm0
+	VBROADCASTSS (SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm1
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm2
+	VBROADCASTSS (DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm14, %ymm3
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xe4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm4
+	VBROADCASTSS (R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xed // {vex} vpdpbusd %ymm13, %ymm14, %ymm5
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xf4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm6
+	VBROADCASTSS (R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xfd // {vex} vpdpbusd %ymm13, %ymm14, %ymm7
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm8
+	VBROADCASTSS (R10)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm13, %ymm14, %ymm9
+	VBROADCASTSS (DX)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm12, %ymm14, %ymm10
+	VBROADCASTSS (DX)(R13*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm13, %ymm12, %ymm11
+	ADDQ         $+64, BX
+	ADDQ         $+4, R11
+	SUBQ         $+1, R12
+	CMPQ         R12, $+1
+	JGE          loop14
+
+skip13:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+6, CX
+	JMP     next3
+
+rows5_9:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*1), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*1), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*1), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*1), R9
+	MOVLQSX 16(BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), R10
+	MOVQ    depthAt_len+64(FP), R11
+	CMPQ    R11, $+2
+	JLT     skip15
+
+loop16:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R12
+	ADDQ         R12, AX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (BX), Y10
+	VMOVUPS      32(BX), Y11
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm0
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm12, %ymm1
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xd2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm2
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xdb // {vex} vpdpbusd %ymm11, %ymm12, %ymm3
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xe2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm4
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xeb // {vex} vpdpbusd %ymm11, %ymm12, %ymm5
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xf2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm6
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xfb // {vex} vpdpbusd %ymm11, %ymm12, %ymm7
+	VBROADCASTSS (DX)(R12*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm8
+	VBROADCASTSS (DX)(R12*1), Y10
+	BYTE $0xc4; BYTE $0x42; BYTE $0x2d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm10, %ymm9
+	MOVLQSX      4(R10), R12
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y11
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm0
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm12, %ymm1
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xd2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm2
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xdb // {vex} vpdpbusd %ymm11, %ymm12, %ymm3
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xe2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm4
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xeb // {vex} vpdpbusd %ymm11, %ymm12, %ymm5
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xf2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm6
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xfb // {vex} vpdpbusd %ymm11, %ymm12, %ymm7
+	VBROADCASTSS (DX)(R12*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm8
+	VBROADCASTSS (DX)(R12*1), Y10
+	BYTE $0xc4; BYTE $0x42; BYTE $0x2d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm10, %ymm9
+	ADDQ         $+128, BX
+	ADDQ         $+8, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          loop16
+
+skip15:
+	CMPQ R11, $+1
+	JLT  skip17
+
+loop18:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R12
+	ADDQ         R12, AX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (BX), Y10
+	VMOVUPS      32(BX), Y11
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm0
+	VBROADCASTSS (SI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm12, %ymm1
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xd2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm2
+	VBROADCASTSS (DI)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xdb // {vex} vpdpbusd %ymm11, %ymm12, %ymm3
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xe2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm4
+	VBROADCASTSS (R8)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xeb // {vex} vpdpbusd %ymm11, %ymm12, %ymm5
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xf2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm6
+	VBROADCASTSS (R9)(R12*1), Y12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x1d; BYTE $0x50; BYTE $0xfb // {vex} vpdpbusd %ymm11, %ymm12, %ymm7
+	VBROADCASTSS (DX)(R12*1), Y12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x1d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm10, %ymm12, %ymm8
+	VBROADCASTSS (DX)(R12*1), Y10
+	BYTE $0xc4; BYTE $0x42; BYTE $0x2d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm11, %ymm10, %ymm9
+	ADDQ         $+64, BX
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop18
+
+skip17:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+5, CX
+	JMP     next3
+
+rows4_8:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*1), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*1), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*1), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), R9
+	MOVQ    depthAt_len+64(FP), R10
+	CMPQ    R10, $+2
+	JLT     skip19
+
+loop20:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R11
+	ADDQ         R11, AX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (BX), Y8
+	VMOVUPS      32(BX), Y9
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm0
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm1
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm2
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm3
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm4
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm5
+	VBROADCASTSS (DX)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xf0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm6
+	VBROADCASTSS (DX)(R11*1), Y8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x3d; BYTE $0x50; BYTE $0xf9 // {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	MOVLQSX      4(R9), R11
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm0
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm1
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm2
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm3
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm4
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm5
+	VBROADCASTSS (DX)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xf0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm6
+	VBROADCASTSS (DX)(R11*1), Y8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x3d; BYTE $0x50; BYTE $0xf9 // {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	ADDQ         $+128, BX
+	ADDQ         $+8, R9
+	SUBQ         $+2, R10
+	CMPQ         R10, $+2
+	JGE          loop20
+
+skip19:
+	CMPQ R10, $+1
+	JLT  skip21
+
+loop22:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R11
+	ADDQ         R11, AX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (BX), Y8
+	VMOVUPS      32(BX), Y9
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm0
+	VBROADCASTSS (SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm1
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm2
+	VBROADCASTSS (DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm3
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm4
+	VBROADCASTSS (R8)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe9 // {vex} vpdpbusd %ymm9, %ymm10, %ymm5
+	VBROADCASTSS (DX)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xf0 // {vex} vpdpbusd %ymm8, %ymm10, %ymm6
+	VBROADCASTSS (DX)(R11*1), Y8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x3d; BYTE $0x50; BYTE $0xf9 // {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	ADDQ         $+64, BX
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop22
+
+skip21:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+4, CX
+	JMP     next3
+
+rows3_7:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*1), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*1), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), R8
+	MOVQ    depthAt_len+64(FP), R9
+	CMPQ    R9, $+2
+	JLT     skip23
+
+loop24:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R10
+	ADDQ         R10, AX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xc6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm0
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xcf // {vex} vpdpbusd %ymm7, %ymm8, %ymm1
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xd6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xdf // {vex} vpdpbusd %ymm7, %ymm8, %ymm3
+	VBROADCASTSS (DX)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xe6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	VBROADCASTSS (DX)(R10*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xef // {vex} vpdpbusd %ymm7, %ymm6, %ymm5
+	MOVLQSX      4(R8), R10
+	VMOVUPS      64(BX), Y6
+	VMOVUPS      96(BX), Y7
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xc6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm0
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xcf // {vex} vpdpbusd %ymm7, %ymm8, %ymm1
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xd6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xdf // {vex} vpdpbusd %ymm7, %ymm8, %ymm3
+	VBROADCASTSS (DX)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xe6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	VBROADCASTSS (DX)(R10*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xef // {vex} vpdpbusd %ymm7, %ymm6, %ymm5
+	ADDQ         $+128, BX
+	ADDQ         $+8, R8
+	SUBQ         $+2, R9
+	CMPQ         R9, $+2
+	JGE          loop24
+
+skip23:
+	CMPQ R9, $+1
+	JLT  skip25
+
+loop26:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R10
+	ADDQ         R10, AX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xc6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm0
+	VBROADCASTSS (SI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xcf // {vex} vpdpbusd %ymm7, %ymm8, %ymm1
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xd6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	VBROADCASTSS (DI)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xdf // {vex} vpdpbusd %ymm7, %ymm8, %ymm3
+	VBROADCASTSS (DX)(R10*1), Y8
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x3d; BYTE $0x50; BYTE $0xe6 // {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	VBROADCASTSS (DX)(R10*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xef // {vex} vpdpbusd %ymm7, %ymm6, %ymm5
+	ADDQ         $+64, BX
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop26
+
+skip25:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+3, CX
+	JMP     next3
+
+rows2_6:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*1), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), DI
+	MOVQ    depthAt_len+64(FP), R8
+	CMPQ    R8, $+2
+	JLT     skip27
+
+loop28:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R9
+	ADDQ         R9, AX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm0
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	VBROADCASTSS (DX)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	VBROADCASTSS (DX)(R9*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	MOVLQSX      4(DI), R9
+	VMOVUPS      64(BX), Y4
+	VMOVUPS      96(BX), Y5
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm0
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	VBROADCASTSS (DX)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	VBROADCASTSS (DX)(R9*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	ADDQ         $+128, BX
+	ADDQ         $+8, DI
+	SUBQ         $+2, R8
+	CMPQ         R8, $+2
+	JGE          loop28
+
+skip27:
+	CMPQ R8, $+1
+	JLT  skip29
+
+loop30:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R9
+	ADDQ         R9, AX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm0
+	VBROADCASTSS (SI)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	VBROADCASTSS (DX)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	VBROADCASTSS (DX)(R9*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	ADDQ         $+64, BX
+	ADDQ         $+4, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop30
+
+skip29:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+2, CX
+	JMP     next3
+
+rows1_5:
+	MOVQ    fromStride+88(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    from+8(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    DX, BX
+	MOVQ    a+16(FP), DX
+	MOVQ    rowAt_base+32(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    b+24(FP), BX
+	MOVQ    depthAt_base+56(FP), SI
+	MOVQ    depthAt_len+64(FP), DI
+	CMPQ    DI, $+2
+	JLT     skip31
+
+loop32:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R8
+	ADDQ         R8, AX
+	MOVLQSX      (SI), R8
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VBROADCASTSS (DX)(R8*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm2, %ymm4, %ymm0
+	VBROADCASTSS (DX)(R8*1), Y2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x6d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	MOVLQSX      4(SI), R8
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VBROADCASTSS (DX)(R8*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm2, %ymm4, %ymm0
+	VBROADCASTSS (DX)(R8*1), Y2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x6d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	ADDQ         $+128, BX
+	ADDQ         $+8, SI
+	SUBQ         $+2, DI
+	CMPQ         DI, $+2
+	JGE          loop32
+
+skip31:
+	CMPQ DI, $+1
+	JLT  skip33
+
+loop34:
+	PREFETCHT0   (AX)
+	MOVQ         aheadStep+112(FP), R8
+	ADDQ         R8, AX
+	MOVLQSX      (SI), R8
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VBROADCASTSS (DX)(R8*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd %ymm2, %ymm4, %ymm0
+	VBROADCASTSS (DX)(R8*1), Y2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x6d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	ADDQ         $+64, BX
+	ADDQ         $+4, SI
+	SUBQ         $+1, DI
+	CMPQ         DI, $+1
+	JGE          loop34
+
+skip33:
+	MOVQ    cStride+80(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    c+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   DX, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    DX, BX
+	ADDQ    $+1, CX
+	JMP     next3
+
+rows0_4:
+	MOVQ panels+96(FP), AX
+	SUBQ $+1, AX
+	CMPQ AX, $+0
+	JNE  skip35
+	VZEROUPPER
+	RET
+
+skip35:
+	MOVQ AX, panels+96(FP)
+	MOVQ b+24(FP), AX
+	MOVQ bGap+104(FP), CX
+	ADDQ CX, AX
+	MOVQ AX, b+24(FP)
+	MOVQ a+16(FP), AX
+	ADDQ $+0, AX
+	MOVQ AX, a+16(FP)
+	MOVQ c+0(FP), AX
+	ADDQ $+64, AX
+	MOVQ AX, c+0(FP)
+	MOVQ from+8(FP), AX
+	ADDQ $+64, AX
+	MOVQ AX, from+8(FP)
+	JMP  strip1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func mulQuadsDotBy512(c *int32, from *int32, a *uint8, b *int8, rowAt []int32, depthAt []int32, cStride int, fromStride int, panels int, bGap int, aheadStep int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·MulQuadsDot(SB), NOSPLIT, $0-120
+TEXT ·mulQuadsDotBy512(SB), NOSPLIT, $0-120
 strip1:
 	MOVQ panels+96(FP), AX
 	CMPQ AX, $+4

@@ -1733,7 +1733,7 @@ done2:
 	RET
 
 // func MulQuadsDot(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int)
-TEXT ·MulQuadsDot(SB), NOSPLIT, $0-120
+TEXT ·mulQuadsDotBy256(SB), NOSPLIT, $0-120
 
 strip1:
 	MOVD panels+96(FP), R0

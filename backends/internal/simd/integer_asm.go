@@ -40,9 +40,19 @@ func mulQuadsBy512(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cS
 var formMulQuads form
 
 // MulQuadsDot is MulQuads with no limit on b.
-//
+func (isa ISA) MulQuadsDot(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int) {
+	if onAMD64 && isa == AVX512 {
+		mulQuadsDotBy512(c, from, a, b, rowAt, depthAt, cStride, fromStride, panels, bGap, aheadStep)
+	} else {
+		mulQuadsDotBy256(c, from, a, b, rowAt, depthAt, cStride, fromStride, panels, bGap, aheadStep)
+	}
+}
+
 //go:noescape
-func MulQuadsDot(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int)
+func mulQuadsDotBy256(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int)
+
+//go:noescape
+func mulQuadsDotBy512(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int)
 
 // MulWideQuads is MulQuads with no limit, where a holds int16 and b is from WidenQuads.
 func (isa ISA) MulWideQuads(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int) {

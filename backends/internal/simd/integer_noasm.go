@@ -28,7 +28,7 @@ func (ISA) MulQuads(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, c
 }
 
 // MulQuadsDot is MulQuads with no limit on b.
-func MulQuadsDot(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int) {
+func (ISA) MulQuadsDot(c, from *int32, a *uint8, b *int8, rowAt, depthAt []int32, cStride, fromStride, panels, bGap, aheadStep int) {
 	panic("no vector kernels on this architecture")
 }
 

@@ -34,7 +34,7 @@ var instructionSets = [...]struct {
 	name, arch    string
 	features, dot []string
 }{
-	AVX2:   {"avx2", "amd64", []string{"avx2", "fma", "f16c"}, nil},
+	AVX2:   {"avx2", "amd64", []string{"avx2", "fma", "f16c"}, []string{"avxvnni"}},
 	AVX512: {"avx512", "amd64", []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"}, []string{"avx512vnni"}},
 	NEON:   {"neon", "arm64", []string{"neon"}, []string{"dotprod"}},
 }
@@ -48,5 +48,5 @@ func (isa ISA) Built() bool { return instructionSets[isa].arch == runtime.GOARCH
 // Features returns those that the CPU must have.
 func (isa ISA) Features() []string { return append([]string(nil), instructionSets[isa].features...) }
 
-// DotFeatures returns the further features that the micro-kernels for dot products of bytes need, or nil if isa has none.
+// DotFeatures returns the further features that the micro-kernels for dot products of bytes need.
 func (isa ISA) DotFeatures() []string { return append([]string(nil), instructionSets[isa].dot...) }

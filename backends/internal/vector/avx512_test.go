@@ -85,7 +85,7 @@ func TestAVX512ChangesNoBitOfProducts(t *testing.T) {
 	for op, more := range randomProducts(12) {
 		lines[op] = append(lines[op], more...)
 	}
-	narrow, wide := machine{simd.AVX2, detectCache()}.backend(), machine{simd.AVX512, detectCache()}.backend()
+	narrow, wide := permitted(machine{simd.AVX2, detectCache()}, isReduced), testBackend(t)
 	for op, lines := range lines {
 		for i, line := range lines {
 			digestOn := func(backend kernelapi.Backend) uint32 {

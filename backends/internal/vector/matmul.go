@@ -56,6 +56,10 @@ func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.
 			ops.Run(c, &p, c.In[1])
 			return nil
 		},
+		Accept: func(c *kernelapi.Call) error {
+			p := product(c)
+			return ops.Accept(&p, &c.In[1])
+		},
 		Pack: func(c *kernelapi.Call) error {
 			p := product(c)
 			ops.Pack(c, &p, c.In[1])

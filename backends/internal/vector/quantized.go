@@ -20,7 +20,7 @@ func quantizedKernels(m machine) []kernelapi.Kernel {
 }
 
 func dotProductVariants(m machine) (variants []variant) {
-	for _, k := range withMinWork(productMinWork, quant.DotKernels(m.isa)) {
+	for _, k := range withMinWork(productMinWork, append(quant.TileKernels(m.isa), quant.DotKernels(m.isa)...)) {
 		variants = append(variants, variant{k, func() []*kernelapi.Call { return quant.Samples(k.Op, k.DType) }})
 	}
 	return variants

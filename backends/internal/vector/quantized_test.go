@@ -41,6 +41,7 @@ func TestEveryShapeOfByteProduct(t *testing.T) {
 		"matmul_integer": {
 			"only=uint8 x=[{1..14},20] y=int8[20,{1,16,31,48,64,65}]{~-64..65,~-68..68,~-128..128} x_zero_point=[]",
 			"only=int8 K={1..9,511,513} x=[3,$K] y=uint8[$K,33] y_zero_point=uint8[33]",
+			"only=uint8 K={21,64,65,1030} x=[{6,16,17,33,130},$K] y=int8[$K,{7,32,200}] x_zero_point=[] y_zero_point=int8[]",
 		},
 		"matmul": {
 			"only=int8 K={1,7,259} N={1,2,63,257} x=[{1,3,4},$K] {y=[$K,$N],y=[$N,$K] transpose_y=true}",
@@ -49,18 +50,6 @@ func TestEveryShapeOfByteProduct(t *testing.T) {
 		"quantize_linear":   {"only=float32 N={1..70} x=[2,$N]~special {scale=:0.01 zero_point=uint8[],scale=[$N]~positive zero_point=int8[$N] quant_axis=1}"},
 		"dequantize_linear": {"only=float32 N={1..70} x=int8[2,$N] {scale=[] zero_point=int8[],scale=[$N] zero_point=int8[$N] quant_axis=1}"},
 	})
-}
-
-func TestVariantsPassTheirCheckAtStart(t *testing.T) {
-	b := machine{bestISA(t), detectCache()}.backend()
-	if len(b.variants) == 0 {
-		t.Skip("this CPU has no instruction for dot products of bytes")
-	}
-	for _, v := range b.variants {
-		if err := b.Withdraw(v.Kernel); err != nil {
-			t.Errorf("%s in %v: %v", v.Op, v.DType, err)
-		}
-	}
 }
 
 func TestQuantisedLayersCanBeCancelled(t *testing.T) {

@@ -94,7 +94,7 @@ func TestSmallLayersDoNotAllocate(t *testing.T) {
 		"embedding": "x=int32[16]~0..9 weight=[9,384]",
 	} {
 		p := backendtest.Prepare(t, backend, op, attr.Float32, line)
-		if n := testing.AllocsPerRun(100, func() { _ = p.Run() }); n > 0 {
+		if n := backendtest.WarmAllocations(t, func() { _ = p.Run() }); n > 0 {
 			t.Errorf("%s %s: %v allocations", op, line, n)
 		}
 	}

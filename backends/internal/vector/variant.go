@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 // A variant is a kernel with Features, which gives the bits of the plain kernel for its op, dtype and layout.
+// One of reduced precision does so only where it has nothing to round.
 type variant struct {
 	kernelapi.Kernel
 	// samples makes small calls, the same each time, that between them reach all of its micro-kernels' code.
@@ -20,7 +22,7 @@ type variant struct {
 
 var variantFamilies []func(machine) []variant
 
-// variantFamily is family for variants. One with no Features is left out, as that of an instruction set that lacks them.
+// variantFamily is family for variants.
 func variantFamily(variants func(machine) []variant) {
 	variantFamilies = append(variantFamilies, variants)
 }
@@ -30,7 +32,7 @@ func (m machine) variants() (all []variant) {
 	for _, variants := range variantFamilies {
 		all = append(all, variants(m)...)
 	}
-	return slices.DeleteFunc(all, func(v variant) bool { return len(v.Features) == 0 || checkCPU(v.Features) != nil })
+	return slices.DeleteFunc(all, func(v variant) bool { return checkCPU(v.Features) != nil })
 }
 
 func checkCPU(needed []string) error {
@@ -45,8 +47,19 @@ func sameKey(a, b *kernelapi.Kernel) bool {
 	return a.Op == b.Op && a.DType == b.DType && a.Layout == b.Layout
 }
 
+// permit gets the system's permission to use some features, if they need one.
+func permit(features []string) error {
+	if slices.Contains(features, "amxtile") {
+		return simd.PermitTiles()
+	}
+	return nil
+}
+
 // verify compares v with its plain kernel, which is among all.
 func (v *variant) verify(all []kernelapi.Kernel) error {
+	if err := permit(v.Features); err != nil {
+		return err
+	}
 	at := slices.IndexFunc(all, func(k kernelapi.Kernel) bool { return len(k.Features) == 0 && sameKey(&k, &v.Kernel) })
 	got, want := v.samples(), v.samples()
 	if at < 0 || len(got) == 0 {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestEveryVariantPassesItsCheck(t *testing.T) {
-	b := machine{bestISA(t), detectCache()}.backend()
+	b := permitted(machine{bestISA(t), detectCache()}, func(kernelapi.Kernel) bool { return false })
 	if len(b.variants) == 0 {
 		t.Skip("this CPU can run no variant")
 	}

@@ -31,10 +31,19 @@ func bestISA(t testing.TB) simd.ISA {
 	return 0
 }
 
-// withCache returns the backend for a machine with such a cache.
+// permitted returns m's backend without the kernels that the system forbids, or for which omit is true.
+func permitted(m machine, omit func(kernelapi.Kernel) bool) *backend {
+	b := m.backend()
+	b.Kernels = slices.DeleteFunc(b.Kernels, func(k kernelapi.Kernel) bool { return omit(k) || permit(k.Features) != nil })
+	return b
+}
+
+func isReduced(k kernelapi.Kernel) bool { return k.Precision != 0 }
+
+// withCache returns the backend for a machine with such a cache, at full precision.
 func withCache(t testing.TB, size cache) kernelapi.Backend {
 	t.Helper()
-	return machine{bestISA(t), size}.backend()
+	return permitted(machine{bestISA(t), size}, isReduced)
 }
 
 func testBackend(t testing.TB) kernelapi.Backend { return withCache(t, detectCache()) }

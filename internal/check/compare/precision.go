@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -18,7 +19,7 @@ func ExpectAt(precision attr.DataType, c *cases.Case, reference []kernelapi.Kern
 	if err != nil {
 		return nil, err
 	}
-	sizes, err := runWide(c, reference, math.Abs)
+	sizes, err := runWide(withoutFormula(c), reference, math.Abs)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +38,14 @@ func ExpectAt(precision attr.DataType, c *cases.Case, reference []kernelapi.Kern
 		}
 	}
 	return e, nil
+}
+
+// withoutFormula leaves a fused op's product alone, since a formula may shrink the terms' sizes more than the error.
+func withoutFormula(c *cases.Case) *cases.Case {
+	bare := *c
+	bare.Given = maps.Clone(c.Given)
+	delete(bare.Given, "formula")
+	return &bare
 }
 
 // Narrow returns a filled case without the inputs that the bound of a reduced precision

@@ -69,5 +69,7 @@ func (k *Kernel) validateVariant() error {
 	return validateFeatures(k.Features)
 }
 
-// sumsTerms reports whether op's bound says how far rounding its inputs can move a result.
-func sumsTerms(op *meta.Op) bool { return !op.Exact && op.Bound.Of == meta.OfTerms }
+// sumsTerms reports whether the sizes of op's terms say how far rounding its inputs can move a result.
+func sumsTerms(op *meta.Op) bool {
+	return !op.Exact && op.Bound.Of == meta.OfTerms || op.Name == "fused_linear" || op.Name == "fused_conv2d"
+}

@@ -24,19 +24,22 @@ func (f *File) declarations(pkg string, assembly bool) ([]byte, error) {
 		}
 		b.WriteString("\n" + comment(fn.name, fn.doc))
 		switch {
-		case !assembly && fn.anyWidth:
+		case !assembly && fn.hasBothWidths():
 			b.WriteString("func (ISA) " + fn.decl + noKernels + "\n")
 		case !assembly:
 			b.WriteString("func " + fn.decl + noKernels + "\n")
-		case fn.anyWidth:
+		case fn.hasBothWidths():
 			fn.writeMethod(&b)
 		default:
 			b.WriteString("//\n//go:noescape\nfunc " + fn.decl + "\n")
 		}
 	}
-	constraint, imports := "!amd64 && !arm64", ""
+	with, constraint, imports := "amd64 || arm64", "!amd64 && !arm64", ""
+	if f.onlyAVX512 {
+		with, constraint = "amd64", "!amd64"
+	}
 	if assembly {
-		constraint = "amd64 || arm64"
+		constraint = with
 		f.writeList(&b)
 		if err := f.writeTrials(&b); err != nil {
 			return nil, err
@@ -54,7 +57,7 @@ func comment(name, doc string) string {
 
 // symbol is the name of fn's assembly for a target.
 func (fn *Func) symbol(target Target) string {
-	if !fn.anyWidth {
+	if !fn.hasBothWidths() {
 		return fn.name
 	}
 	return fmt.Sprintf("%s%sBy%d", strings.ToLower(fn.name[:1]), fn.name[1:], 8*target.VecBytes)
@@ -71,13 +74,18 @@ func (fn *Func) writeMethod(b *strings.Builder) {
 	if fn.types.Results().Len() > 0 {
 		result = "return "
 	}
-	wide, narrow := fn.symbol(AVX512), fn.symbol(AVX2)
-	fmt.Fprintf(b, "func (isa ISA) %s {\nif onAMD64 && isa.runs(&form%s) {\n%s%s(%s)\n} else {\n%[3]s%[6]s(%[5]s)\n}\n}\n",
-		fn.decl, fn.name, result, wide, args, narrow)
+	wide, narrow, isWide := fn.symbol(AVX512), fn.symbol(AVX2), "isa.runs(&form"+fn.name+")"
+	if fn.needsDot { // neither form can stand in for the other
+		isWide = "isa == AVX512"
+	}
+	fmt.Fprintf(b, "func (isa ISA) %s {\nif onAMD64 && %s {\n%s%s(%s)\n} else {\n%[3]s%[6]s(%[5]s)\n}\n}\n",
+		fn.decl, isWide, result, wide, args, narrow)
 	for _, symbol := range []string{narrow, wide} {
 		fmt.Fprintf(b, "\n//go:noescape\nfunc %s%s\n", symbol, strings.TrimPrefix(fn.decl, fn.name))
 	}
-	fmt.Fprintf(b, "\nvar form%s form\n", fn.name)
+	if fn.anyWidth {
+		fmt.Fprintf(b, "\nvar form%s form\n", fn.name)
+	}
 }
 
 func (f *File) writeTrials(b *strings.Builder) error {

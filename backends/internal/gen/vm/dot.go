@@ -1,8 +1,8 @@
 package vm
 
 // NeedsDot makes the kernel one for CPUs with an instruction for AddDot. It is
-// emitted only for AVX-512 with VNNI, at 512 bits, and for NEON with the dot
-// product. Its callers must declare simd.ISA.DotFeatures.
+// emitted for VNNI of both widths, and for NEON with the dot product. It becomes
+// a method of simd.ISA, whose callers must declare its DotFeatures.
 func (fn *Func) NeedsDot() { fn.needsDot = true }
 
 // DotType returns the lanes of AddDot's first factor: U8 on x86, and I8 on Arm.
@@ -20,9 +20,13 @@ func (v Vec) AddDot(a, b Vec) Vec {
 	v.need(k.HasDot, "AddDot in a kernel that is not marked NeedsDot")
 	v.need(v.Type == I32 && a.Type == k.DotType() && b.Type == I8, "AddDot of "+string(a.Type)+" and "+string(b.Type))
 	z := v.Var()
-	if k.X86 != nil {
+	switch k.Target {
+	case AVX2: // Go's assembler knows only the encoding that needs AVX-512
+		k.encoded(encoding{"{vex} vpdpbusd", prefix66, 0x50, "mvr", "AVXVNNI"}, true, b.Y, a.Y, z.Y)
+	case AVX512:
 		k.x86("VPDPBUSD", b.Y, a.Y, z.Y)
-		return z
+	default:
+		z.Halves(0x4E809400, "sdot v{D}.4s, v{n}.16b, v{m}.16b", a, b)
 	}
-	return z.Halves(0x4E809400, "sdot v{D}.4s, v{n}.16b, v{m}.16b", a, b)
+	return z
 }

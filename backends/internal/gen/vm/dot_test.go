@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -10,6 +11,10 @@ import (
 
 const dotDriver = `
 const rounds, size = 0, 0
+
+type ISA int
+
+const AVX512, onAMD64 = 1, runtime.GOARCH == "amd64"
 
 func main() {
 	r, wrong := rand.New(rand.NewPCG(1, 2)), 0
@@ -21,7 +26,7 @@ func main() {
 			sums[i/4] = math.MaxInt32 - int32(round)*1000
 		}
 		copy(want, sums)
-		signed := Dot(sums, a, b)
+		signed := isa.Dot(sums, a, b)
 		for i := range a {
 			x := int32(a[i])
 			if signed { x = int32(int8(a[i])) }
@@ -47,14 +52,16 @@ func TestAddDot(t *testing.T) {
 		t.Fatal(err)
 	}
 	gentest.CheckWords(t, files["dot_arm64.s"])
-	run := program(t, files, dotDriver)
-	check := func(t *testing.T, arch, launcher string) {
+	gentest.CheckBytes(t, files["dot_amd64.s"])
+	check := func(t *testing.T, arch, launcher string, isa int) {
+		run := program(t, files, fmt.Sprint("import \"runtime\"\nconst isa ISA = ", isa, dotDriver))
 		if got := run(arch, launcher); got[0] != "0 wrong" {
 			t.Errorf("got %q", got)
 		}
 	}
-	t.Run("NEON", func(t *testing.T) { check(t, "arm64", gentest.Tool(t, "qemu-aarch64")+" -cpu max") })
-	t.Run("AVX512", func(t *testing.T) { check(t, "amd64", avx512Launcher(t, "avx512_vnni")) })
+	t.Run("NEON", func(t *testing.T) { check(t, "arm64", gentest.Tool(t, "qemu-aarch64")+" -cpu max", 0) })
+	t.Run("AVX2", func(t *testing.T) { check(t, "amd64", avx512Launcher(t, "avx_vnni"), 0) })
+	t.Run("AVX512", func(t *testing.T) { check(t, "amd64", avx512Launcher(t, "avx512_vnni"), 1) })
 }
 
 // avx512Launcher returns what runs a program that needs a feature, by Linux's name for it: nothing, if this CPU has it.

@@ -7,6 +7,7 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 
 	"github.com/opkit/opkit/backends/internal/gen/neon"
@@ -26,8 +27,10 @@ type Kernel struct {
 	constants     *pool
 	poolBase      Int // on NEON, the address of the constants
 	usesConstants bool
-	mixesWidths   bool // it has AVX2 code among its AVX-512
-	streams       bool // a non-temporal store was emitted
+	extensions    []string // beyond those of the backend
+	mixesWidths   bool     // it has AVX2 code among its AVX-512
+	streams       bool     // a non-temporal store was emitted
+	encodings     map[*ir.Instruction]encoding
 	frame         int
 	labels        int
 }

@@ -66,6 +66,9 @@ func compileX86(ctx *build.Context, kernels map[string]*Kernel) ([]byte, error) 
 	if err := passes.Execute(file); err != nil {
 		return nil, err
 	}
+	for _, k := range kernels {
+		k.spellOut()
+	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
 	_, text, _ = bytes.Cut(text, []byte("\n\n"))
 	return append([]byte(header), text...), err
@@ -159,12 +162,12 @@ func dropSelfMoves(fn *ir.Function) error {
 
 // checkExtensions refuses instructions beyond the CPU features of the target's backend.
 func checkExtensions(fn *ir.Function, k *Kernel) error {
-	allowed := []string{"AVX", "AVX2", "FMA3", "F16C", "CMOV", "MMX+", "SSE", "SSE2"}
+	allowed := append([]string{"AVX", "AVX2", "FMA3", "F16C", "CMOV", "MMX+", "SSE", "SSE2"}, k.extensions...)
 	if k.Target == AVX512 {
 		allowed = append(allowed, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
 	}
 	if k.HasDot {
-		allowed = append(allowed, "AVX512VNNI")
+		allowed = append(allowed, "AVX512VNNI", "AVXVNNI")
 	}
 	for _, isa := range fn.ISA {
 		if !slices.Contains(allowed, isa) {
