@@ -23,7 +23,7 @@ func productRows() (rows []workload) {
 	return rows
 }
 
-// products times matmul in the other dtypes, beside the peers that have them.
+// products times matmul in the other dtypes, beside the peers that have them. Reduced precision matters only to bfloat16.
 func (s *session) products(w io.Writer) error {
 	libraries := []string{"NumPy", "PyTorch"}
 	peers, err := s.startPythons("products.py", libraries...)
@@ -31,13 +31,18 @@ func (s *session) products(w io.Writer) error {
 		return err
 	}
 	defer peers.close()
+	reduced, err := s.openPlugins(opkit.WithPrecision(attr.BFloat16))
+	if err != nil {
+		return err
+	}
+	defer reduced.Close()
 	header(w, append([]string{"Work", "Speed-up", "opkit"}, libraries...)...)
 	for _, row := range productRows() {
 		name := fmt.Sprintf("%v, %v", row, row.dtype)
 		if !s.only.MatchString(name) {
 			continue
 		}
-		t, err := s.timeProduct(row, peers)
+		t, err := s.timeProduct(reduced, row, peers)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -48,11 +53,11 @@ func (s *session) products(w io.Writer) error {
 	return nil
 }
 
-func (s *session) timeProduct(w workload, peers *pythons) (times, error) {
+func (s *session) timeProduct(h host, w workload, peers *pythons) (times, error) {
 	j := new(job)
 	f := field{{name: "plugin", release: j.release}}
 	defer f.release()
-	if err := s.prepareProduct(w, j); err != nil {
+	if err := s.prepareProduct(h, w, j); err != nil {
 		return nil, err
 	}
 	f[0].time = timer(j.call)
@@ -77,8 +82,8 @@ func (s *session) timeProduct(w workload, peers *pythons) (times, error) {
 }
 
 // prepareProduct is workload.prepare for any dtype. int8 gets its whole range.
-func (s *session) prepareProduct(w workload, j *job) (err error) {
-	rt, reach := s.plugin.Runtime, 1.0
+func (s *session) prepareProduct(h host, w workload, j *job) (err error) {
+	rt, reach := h.Runtime, 1.0
 	if w.dtype == attr.Int8 {
 		reach = 128
 	}

@@ -15,7 +15,7 @@ func TestEveryProductRunsWhenShrunk(t *testing.T) {
 	defer s.plugin.Close()
 	for _, w := range productRows() {
 		w.dims = []int{5, 7, 9}
-		if took, err := s.timeProduct(w, new(pythons)); err != nil || took["plugin"] <= 0 {
+		if took, err := s.timeProduct(s.plugin, w, new(pythons)); err != nil || took["plugin"] <= 0 {
 			t.Errorf("%v: took %v, with error %v", w.dtype, took, err)
 		}
 	}

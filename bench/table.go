@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
@@ -100,19 +101,28 @@ func opsChart(results []result) []byte {
 func (s *session) timeRow(r row, peers *pythons) (times, error) {
 	var f field
 	defer f.release()
-	var args []opkit.Arg
-	if r.pinned {
-		args = []opkit.Arg{opkit.Pin(s.plugin.vector.Name)}
+	enter := func(name string, h host) (*job, error) {
+		if r.pinned {
+			return s.enter(&f, name, h, r.workload, opkit.Pin(h.vector.Name))
+		}
+		return s.enter(&f, name, h, r.workload)
 	}
-	j, err := s.enter(&f, "plugin", s.plugin, r.workload, args...)
+	j, err := enter("plugin", s.plugin)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.enter(&f, "linked", s.linked, r.workload, args...); err != nil {
+	linked := s.linked
+	if r.pause > 0 { // a host with both should wake no worker for so little
+		if linked, err = s.openPlugins(opkit.WithBackend(native.New())); err != nil {
+			return nil, err
+		}
+		defer linked.Close()
+	}
+	if _, err := enter("linked", linked); err != nil {
 		return nil, err
 	}
 	if s.held.Runtime != nil {
-		if _, err := s.enter(&f, heldPlugin, s.held, r.workload, args...); err != nil {
+		if _, err := enter(heldPlugin, s.held); err != nil {
 			return nil, err
 		}
 	}

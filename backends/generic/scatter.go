@@ -11,7 +11,7 @@ import (
 
 func scatterKernels() []kernelapi.Kernel {
 	return slices.Concat(
-		forAllDTypes("take_along_axis", moves.Pick(moves.AlongAxis)), forAllDTypes("put_along_axis", scattering(moves.AlongAxis)),
+		forAllDTypes("take_along_axis", moves.TakeAlongAxis), forAllDTypes("put_along_axis", scattering(moves.AlongAxis)),
 		forAllDTypes("gather_nd", moves.Pick(moves.AtRows)), forAllDTypes("scatter_nd", scattering(moves.AtRows)),
 		forAllDTypes("one_hot", moves.OneHot),
 	)

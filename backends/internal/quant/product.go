@@ -111,7 +111,7 @@ func (j *job) run() {
 	c, rowUnit, mostRows := j.call, tileRows, taskRows
 	if j.onTiles = j.suitsTiles(); j.onTiles {
 		rowUnit, mostRows = tiledRowUnit, tiledTaskRows
-	} else if j.w.steps() <= shallowSteps {
+	} else if j.w.steps() <= shallowSteps && j.w.columns > chunkWidth/2 {
 		mostRows = shallowTaskRows
 	}
 	var grain int

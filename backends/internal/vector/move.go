@@ -19,7 +19,7 @@ func moveKernels(m machine) []kernelapi.Kernel {
 		moveKernel("slice", slice), moveKernel("strided_slice", stridedSlice), moveKernel("flip", flip),
 		moveKernel("expand", tile), moveKernel("tile", tile), moveKernel("pad", pad),
 		moveKernel("tril", moves.Tril), moveKernel("triu", moves.Triu), moveKernel("one_hot", moves.OneHot),
-		moveKernel("take_along_axis", moves.Pick(moves.AlongAxis)), moveKernel("gather_nd", moves.Pick(moves.AtRows)),
+		moveKernel("take_along_axis", moves.TakeAlongAxis), moveKernel("gather_nd", moves.Pick(moves.AtRows)),
 		scatterKernels("put_along_axis", moves.AlongAxis), scatterKernels("scatter_nd", moves.AtRows),
 		m.nonZeroKernels(),
 	)
