@@ -24,7 +24,8 @@ type Format[S Stored, T Float] struct {
 	packPanels func(dst *T, src *S, panels, depth, srcStride int)
 	widen      func(dst *T, src *S, rows, n, dstStride, srcStride int)
 	narrow     func(dst *S, src *T, rows, n, dstStride, srcStride int)
-	unit       *PairUnit // nil unless it is Reduced
+
+	Unit *PairUnit // nil unless it is Reduced
 }
 
 // Float32 returns that dtype's Format.

@@ -11,7 +11,7 @@ func (j *job[S, T]) plan(b kernelapi.Tensor) (tasks, grain int) {
 	if count == 0 || j.M == 0 || j.N == 0 {
 		return 0, 0
 	}
-	if j.unit != nil {
+	if j.Unit != nil {
 		return j.planPairs(b, count)
 	}
 	if j.N == 1 && j.M > 1 && j.K >= leastDot && j.Bias == nil && j.C.Stride == 1 {

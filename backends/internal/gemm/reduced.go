@@ -19,17 +19,16 @@ const (
 
 // Reduced returns a Format for float32 or bfloat16 whose products run on a PairUnit.
 func (f Format[S, T]) Reduced(unit *PairUnit) *Format[S, T] {
-	f.unit = unit
+	f.Unit = unit
 	return &f
 }
 
 // Accept declines what a Reduced format cannot do, or would not do faster.
 func (f *Format[S, T]) Accept(p *Product[S], b *kernelapi.Tensor) error {
 	switch {
-	case f.unit == nil:
 	case p.K < leastPairDepth || p.K > mostPairDepth || p.N < PanelWidth/2:
 		return errors.New("the product is too narrow, too shallow or too deep for bfloat16 instructions")
-	case p.M <= ThinRows && (b.Constant == 0 || !f.unit.HasTiles):
+	case p.M <= ThinRows && (b.Constant == 0 || !f.Unit.HasTiles):
 		return errors.New("the product has too few rows for bfloat16 instructions")
 	}
 	return nil
@@ -105,7 +104,7 @@ func (t *task[S, T]) multiplyPairs() {
 		if t.bias != nil {
 			bias = viewAs[float32](t.View(&t.w.bias, Rows(t.bias[col:], 0), 1, n).Data)
 		}
-		t.finishStrip(t.unit.Multiply(&t.w.pairs, &t.meter, a, panels, bias, t.m, n, t.k), col, n)
+		t.finishStrip(t.Unit.Multiply(&t.w.pairs, &t.meter, a, panels, bias, t.m, n, t.k), col, n)
 	}
 }
 

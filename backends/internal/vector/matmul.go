@@ -45,7 +45,7 @@ func productsOf[S gemm.Stored, T gemm.Float](isa simd.ISA, format *gemm.Format[S
 
 func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.Product[S], formulaOf func(*kernelapi.Call) string) kernelapi.Kernel {
 	const firstOperand = 3
-	return kernelapi.Kernel{
+	k := kernelapi.Kernel{
 		Op: op, DType: ops.DType,
 		Run: func(c *kernelapi.Call) error {
 			p := product(c)
@@ -56,16 +56,19 @@ func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.
 			ops.Run(c, &p, c.In[1])
 			return nil
 		},
-		Accept: func(c *kernelapi.Call) error {
-			p := product(c)
-			return ops.Accept(&p, &c.In[1])
-		},
 		Pack: func(c *kernelapi.Call) error {
 			p := product(c)
 			ops.Pack(c, &p, c.In[1])
 			return nil
 		},
 	}
+	if ops.Unit != nil {
+		k.Accept = func(c *kernelapi.Call) error {
+			p := product(c)
+			return ops.Accept(&p, &c.In[1])
+		}
+	}
+	return k
 }
 
 // splitMatrices reads dims as a batch of matrices, whose inner dim is the last

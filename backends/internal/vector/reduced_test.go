@@ -38,6 +38,13 @@ func TestEveryShapeOfReducedProduct(t *testing.T) {
 	})
 }
 
+func TestReducedProductsCanBeCancelled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes large tensors")
+	}
+	backendtest.CheckCancellation(t, reducedBackend(t).Describe(), 1<<22, 1<<20, attr.Float32)
+}
+
 func TestWarmReducedCallsDoNotAllocate(t *testing.T) {
 	for op, line := range map[string]string{"linear": "x=[40,64] weight=[64,64] bias=[64]", "conv2d": "input=[1,9,9,8]@NHWC filter=[8,8,3,3] paddings=1"} {
 		p := backendtest.Prepare(t, reducedBackend(t), op, attr.Float32, line)
