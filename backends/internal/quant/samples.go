@@ -7,6 +7,14 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
+// sampleBytes repeat with a period that fits no tile.
+var sampleBytes = func() (all [256]byte) {
+	for i := range all {
+		all[i] = byte(37*i + 11)
+	}
+	return all
+}()
+
 // Samples returns calls of one of the ProductKernels that reach every shape of tile, with bytes of the whole range.
 func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
 	const depth = 3 * quadLen
@@ -16,12 +24,10 @@ func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
 			shapes = append(shapes, [3]int{rows, depth, columns})
 		}
 	}
-	seed := uint8(1)
 	tensor := func(dtype attr.DataType, dims ...int) kernelapi.Tensor {
 		t := kernelapi.Tensor{Tensor: meta.Tensor{DType: dtype, Dims: dims}, Data: make([]byte, meta.Product(dims)*dtype.Size())}
-		for i := range t.Data {
-			seed = 37*seed + 11
-			t.Data[i] = seed
+		for left := t.Data; len(left) > 0; {
+			left = left[copy(left, sampleBytes[1:]):]
 		}
 		return t
 	}

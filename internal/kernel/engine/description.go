@@ -44,21 +44,21 @@ type Kernel struct {
 // Knows reports whether the kernel may be offered the attribute.
 func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
 
-// standardOps holds the Since of each standard op.
-var standardOps = sync.OnceValue(func() map[string]int {
-	since := map[string]int{}
+// standardOps are made once, since that takes a while.
+var standardOps = sync.OnceValue(func() map[string]*meta.Op {
+	ops := map[string]*meta.Op{}
 	for _, op := range meta.Ops() {
-		since[op.Name] = op.Since
+		ops[op.Name] = op
 	}
-	return since
+	return ops
 })
 
 // Origin says whether the backend leaves an op to the standard definition, and
 // if so, whether that came after the first release.
 func (d *Description) Origin(op string) (standard, later bool) {
-	since, standard := standardOps()[op]
+	definition, standard := standardOps()[op]
 	standard = standard && !slices.ContainsFunc(d.Ops, func(own kernelapi.CustomOp) bool { return own.Name == op })
-	return standard, standard && since > 0
+	return standard, standard && definition.Since > 0
 }
 
 // IsLater reports whether a host of the first release would misread a kernel.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -90,10 +91,7 @@ func TensorName(op *meta.Op, i, inputs int) string {
 
 // Definitions returns the standard ops and the backend's own, by name.
 func (d *Description) Definitions() map[string]*meta.Op {
-	ops := map[string]*meta.Op{}
-	for _, op := range meta.Ops() {
-		ops[op.Name] = op
-	}
+	ops := maps.Clone(standardOps())
 	for i := range d.Ops {
 		ops[d.Ops[i].Name] = &d.Ops[i].Op
 	}
