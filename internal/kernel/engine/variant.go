@@ -71,5 +71,5 @@ func (k *Kernel) validateVariant() error {
 
 // sumsTerms reports whether the sizes of op's terms say how far rounding its inputs can move a result.
 func sumsTerms(op *meta.Op) bool {
-	return !op.Exact && op.Bound.Of == meta.OfTerms || op.Name == "fused_linear" || op.Name == "fused_conv2d"
+	return op != nil && (!op.Exact && op.Bound.Of == meta.OfTerms || op.Name == "fused_linear" || op.Name == "fused_conv2d")
 }

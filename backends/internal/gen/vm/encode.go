@@ -134,5 +134,5 @@ func gnuOperand(op operand.Op) string {
 		}
 		return "%r" + strings.TrimPrefix(name, "r")
 	}
-	return fmt.Sprint("%tmm", number(op))
+	return fmt.Sprintf("%%tmm%d", number(op))
 }
