@@ -55,6 +55,18 @@ func permit(features []string) error {
 	return nil
 }
 
+// withPermit makes k ask for that itself, for a backend that borrows it and so never calls Withdraw.
+func withPermit(k kernelapi.Kernel) kernelapi.Kernel {
+	run, features := k.Run, k.Features
+	k.Run = func(c *kernelapi.Call) error {
+		if err := permit(features); err != nil {
+			return err
+		}
+		return run(c)
+	}
+	return k
+}
+
 // verify compares v with its plain kernel, which is among all.
 func (v *variant) verify(all []kernelapi.Kernel) error {
 	if err := permit(v.Features); err != nil {

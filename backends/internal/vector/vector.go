@@ -47,7 +47,7 @@ func (m machine) backend() *backend {
 	}
 	b.variants = m.variants()
 	for _, v := range b.variants {
-		b.Kernels = append(b.Kernels, v.Kernel)
+		b.Kernels = append(b.Kernels, withPermit(v.Kernel))
 	}
 	for _, kernels := range families {
 		b.Kernels = append(b.Kernels, kernels(m)...)
