@@ -22,7 +22,7 @@ func New() kernelapi.Backend {
 	case "amd64":
 		// A mistake in the list of hidden features is for the host to report.
 		if features, err := cpu.Detect(); err == nil && features.Check(simd.AVX512.Features()) == nil {
-			return withAVX512{avx2.New()}
+			return withAVX512{avx2.New().(checked)}
 		}
 		return avx2.New()
 	case "arm64":
@@ -31,8 +31,15 @@ func New() kernelapi.Backend {
 	return generic.New()
 }
 
-type withAVX512 struct{ kernelapi.Backend }
+// checked is a backend that tries its kernels when it starts.
+type checked interface {
+	kernelapi.Backend
+	kernelapi.Starter
+	kernelapi.Withdrawer
+}
+
+type withAVX512 struct{ checked }
 
 func (b withAVX512) Backends() []kernelapi.Backend {
-	return []kernelapi.Backend{avx512.New(), b.Backend}
+	return []kernelapi.Backend{avx512.New(), b.checked}
 }

@@ -31,3 +31,15 @@ func TestAVX512HasEveryKernelOfAVX2(t *testing.T) {
 		}
 	}
 }
+
+// Serve takes a Bundle itself, and must still check its kernels.
+func TestNativeKeepsTheChecksAtStart(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("there is no Bundle for " + runtime.GOARCH)
+	}
+	_, starts := native.New().(kernelapi.Starter)
+	_, withdraws := native.New().(kernelapi.Withdrawer)
+	if !starts || !withdraws {
+		t.Errorf("it is a Starter: %v, and a Withdrawer: %v; want both", starts, withdraws)
+	}
+}
