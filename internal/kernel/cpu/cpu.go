@@ -35,7 +35,8 @@ var prerequisites = [][2]string{
 
 // Detect returns the features of this machine, less those that the environment hides.
 func Detect() (Features, error) {
-	names := cpuid.CPU.FeatureSet()
+	// cpuid takes AMX-FP8 from the bit for protection keys, and so reports it on CPUs that lack it.
+	names := slices.DeleteFunc(cpuid.CPU.FeatureSet(), func(name string) bool { return name == cpuid.AMXFP8.String() })
 	if runtime.GOARCH == "arm64" {
 		names = append(names, "neon") // every arm64 has it, but cpuid sees nothing on Windows
 	}

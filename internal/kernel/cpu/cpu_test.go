@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -24,5 +25,22 @@ func TestHidingAFeatureHidesThoseThatNeedIt(t *testing.T) {
 		if got := strings.Join(gone, " "); got != want {
 			t.Errorf("hiding %s hides %q; want %q", hidden, got, want)
 		}
+	}
+}
+
+func TestAMXDoesNotImplyFP8(t *testing.T) {
+	listed, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil {
+		t.Skip(err)
+	}
+	f, err := Detect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if f.Check([]string{"amxtile"}) != nil {
+		t.Skip("this CPU has no AMX")
+	}
+	if f.Check([]string{"amxfp8"}) == nil && !strings.Contains(string(listed), "amx_fp8") {
+		t.Error("amxfp8 is offered, but Linux does not list it")
 	}
 }
