@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -30,6 +31,7 @@ type PlanStep struct {
 	Time        time.Duration // set by Profile
 	Label       string        // as given to the Builder
 	Reason      string        // why it is not on the backend of the highest priority, if it is not
+	Precision   attr.DataType // what its kernel may round its inputs to, or 0: see WithPrecision
 }
 
 func (p Plan) String() string {
@@ -71,6 +73,9 @@ func (s *PlanStep) signature() string {
 	words = append(words, "->")
 	for _, m := range s.Out {
 		words = append(words, m.String())
+	}
+	if s.Precision != 0 {
+		words = append(words, "at", s.Precision.String(), "precision")
 	}
 	return strings.Join(words, " ")
 }

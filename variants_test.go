@@ -12,6 +12,7 @@ import (
 	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/internal/check/testplugin"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
 // A feature that every CPU of this architecture has, and one that none has.
@@ -91,6 +92,20 @@ func TestReducedPrecisionIsUsedOnlyOnRequest(t *testing.T) {
 				t.Errorf("got %+v; want the reason %q", got, c.reason)
 			}
 		})
+	}
+}
+
+func TestAPlanShowsReducedPrecision(t *testing.T) {
+	rounding := kernelapi.Kernel{Op: "matmul", DType: attr.Float32, Precision: attr.BFloat16, Run: func(*kernelapi.Call) error { return nil }}
+	for allowed, want := range map[attr.DataType]attr.DataType{attr.BFloat16: attr.BFloat16, attr.Float32: 0} {
+		b := open(t, toy(rounding), opkit.WithPrecision(allowed)).NewBuilder()
+		square := meta.Tensor{DType: attr.Float32, Dims: []int{2, 2}}
+		x := b.InputPort(opkit.Port{Name: "x", Meta: square})
+		p := must(b.Build(t.Context(), b.MatMul(x, x)))
+		plan := must(p.Plan(t.Context(), opkit.InputMeta("x", square)))
+		if p.Close(); plan.Steps[0].Precision != want || strings.Contains(plan.String(), "bfloat16 precision") != (want != 0) {
+			t.Errorf("with %v allowed, the precision is %v in\n%v", allowed, plan.Steps[0].Precision, plan)
+		}
 	}
 }
 

@@ -163,10 +163,12 @@ type stepJSON struct {
 	Node    string   `json:"node"`
 	Inputs  []string `json:"inputs"`
 	Outputs []string `json:"outputs"`
+
+	Precision attr.DataType `json:"precision,omitempty"` // if it is reduced
 }
 
 func describeStep(s opkit.PlanStep) stepJSON {
-	return stepJSON{s.Op, s.Backend, s.Reason, s.Stretch, s.Label, texts(s.In), texts(s.Out)}
+	return stepJSON{s.Op, s.Backend, s.Reason, s.Stretch, s.Label, texts(s.In), texts(s.Out), s.Precision}
 }
 
 // explainModel runs the model only if its later steps depend on the data.
@@ -205,6 +207,9 @@ func (p planJSON) print(w io.Writer) {
 	rows := [][]string{{"BATCH", "BACKEND", "OP", "OUTPUTS", "NODE"}}
 	for _, s := range p.Steps {
 		backend := s.Backend
+		if s.Precision != 0 {
+			backend += ", " + s.Precision.String()
+		}
 		if s.Reason != "" {
 			reason := s.Op + ": " + s.Reason
 			if !slices.Contains(reasons, reason) {

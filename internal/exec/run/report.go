@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
 	"github.com/opkit/opkit/internal/exec/plan"
 	"github.com/opkit/opkit/internal/exec/resolve"
@@ -28,6 +29,7 @@ type ReportedStep struct {
 	Attrs         meta.Attrs
 	Time          time.Duration
 	Label, Reason string
+	Precision     attr.DataType
 }
 
 func reportStep(s *resolve.Step, batch int) ReportedStep {
@@ -41,7 +43,7 @@ func reportStep(s *resolve.Step, batch int) ReportedStep {
 	}
 	reported := ReportedStep{
 		Op: s.Call.Op, Backend: s.Choice.Kernel.Backend, Stretch: batch, In: describe(s.Call.In), Out: describe(s.Call.Out),
-		Label: s.Label, Reason: s.WhyNotBest(),
+		Label: s.Label, Reason: s.WhyNotBest(), Precision: s.Choice.Kernel.Precision,
 	}
 	for i, a := range s.Call.Attrs {
 		if a.Value.String() != s.Entry.Op.Attrs[i].Default.String() {
