@@ -47,6 +47,7 @@ func TestTheKernelWithTheMostFeaturesThatCanRunWins(t *testing.T) {
 	}{
 		{"offered", "", []kernelapi.Kernel{marking(1), marking(2, present), marking(3, present, absent)}, 2, "its kernel uses " + present},
 		{"hidden", present, []kernelapi.Kernel{marking(1), marking(2, present)}, 1, "highest priority"},
+		{"withdrawn", present, []kernelapi.Kernel{marking(1), marking(2, present)}, 1, "its kernel that uses " + present + " cannot serve: it needs"},
 		{"declined", "", []kernelapi.Kernel{marking(1), declining}, 1, "highest priority"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -24,7 +24,7 @@ func (e *Entry) Explain(q *Query, choice Choice) []Candidate {
 	for i, b := range e.table.backends {
 		c := Candidate{Backend: b.Name, Priority: b.Priority, Chosen: choice.Kernel != nil && choice.Kernel.owner == b}
 		if c.Chosen {
-			c.Reason = whyWon(q, choice)
+			c.Reason = whyWon(q, choice) + e.whyNoBetterKernel(q, choice.Kernel)
 		} else {
 			c.Reason = e.whyLost(q, choice, b)
 		}
@@ -58,6 +58,16 @@ func whyWon(q *Query, choice Choice) string {
 		return fmt.Sprintf("%s, with a kernel for exactly %v", reason, k.Layout)
 	}
 	return reason
+}
+
+// whyNoBetterKernel says why the winner's backend cannot use one that needs more features, if it has such a kernel.
+func (e *Entry) whyNoBetterKernel(q *Query, winner *Kernel) string {
+	for _, k := range e.candidates(q.DType) {
+		if k.Key == winner.Key && k.Precision == winner.Precision && k.needs > winner.needs && k.Unavailable != "" {
+			return fmt.Sprintf("; its kernel that %s cannot serve: %s", k.variant(), k.Unavailable)
+		}
+	}
+	return ""
 }
 
 // variant says what sets a kernel apart from its backend's plain one, if anything does.
