@@ -40,11 +40,11 @@ func wholeNumberProducts(k *kernelapi.Kernel) []*kernelapi.Call {
 		return t
 	}
 	x, weight, out := []int{1, 1, rows, depth}, []int{depth, columns}, []int{1, 1, rows, columns}
-	if k.Layout != attr.AnyLayout {
-		weight = []int{columns, depth, 1, 1}
+	if k.Layout != attr.AnyLayout { // with two taps, so that windows are gathered
+		x, weight = []int{1, 1, rows + 1, depth}, []int{columns, depth, 1, 2}
 	}
 	if k.Layout == attr.NCHW {
-		x, out = []int{1, depth, 1, rows}, []int{1, columns, 1, rows}
+		x, out = []int{1, depth, 1, rows + 1}, []int{1, columns, 1, rows}
 	}
 	in := []kernelapi.Tensor{tensor(x...), tensor(weight...), {}}
 	return []*kernelapi.Call{{Op: k.Op, In: in, Out: []kernelapi.Tensor{tensor(out...)}, Attrs: meta.Attrs{
