@@ -25,17 +25,19 @@ func TestRandomProgramsEqualEagerCalls(t *testing.T) {
 	for name, options := range map[string][]opkit.Option{"builtin": nil, "linked": {opkit.WithBackend(native.New())}, "plugin": patient} {
 		t.Run(name, func(t *testing.T) {
 			rt := open(t, options...)
-			rapid.Check(t, func(r *rapid.T) {
-				rt.SkipPasses(rapid.SliceOfN(rapid.SampledFrom(allPasses), 0, 2).Draw(r, "skipped")...)
-				g := &twinGraph{T: r, rt: rt, b: rt.NewBuilder()}
-				g.leaf(g.dims(rapid.IntRange(0, 4).Draw(r, "rank")), g.dtype())
-				for range rapid.IntRange(1, 12).Draw(r, "ops") {
-					g.grow()
-				}
-				g.compare()
-			})
+			rapid.Check(t, func(r *rapid.T) { checkRandomProgram(r, rt) })
 		})
 	}
+}
+
+func checkRandomProgram(r *rapid.T, rt *opkit.Runtime) {
+	rt.SkipPasses(rapid.SliceOfN(rapid.SampledFrom(allPasses), 0, 2).Draw(r, "skipped")...)
+	g := &twinGraph{T: r, rt: rt, b: rt.NewBuilder()}
+	g.leaf(g.dims(rapid.IntRange(0, 4).Draw(r, "rank")), g.dtype())
+	for range rapid.IntRange(1, 12).Draw(r, "ops") {
+		g.grow()
+	}
+	g.compare()
 }
 
 type twinGraph struct {

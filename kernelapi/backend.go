@@ -66,6 +66,9 @@ type Kernel struct {
 
 	// Run computes the call's outputs. It may be called concurrently.
 	Run func(*Call) error
+	// BatchOnly says that the backend, which must be a Compiler, serves the op only within a Batch.
+	// Such a kernel has no Run or Pack, and single calls go to other backends.
+	BatchOnly bool
 	// Accept, if set, declines a call by returning the reason, and the host tries
 	// the next kernel. It may look at dims and attributes, but not at Data.
 	Accept func(*Call) error

@@ -94,7 +94,7 @@ func (c *Call) Parallel(n, grain int, body func(lo, hi int)) {
 // product, if t is a Program's constant. It calls pack the first time, and the
 // backend keeps the result until the Program is closed. For any other tensor it
 // returns false. To have the result count against the host's memory budget, make
-// it a PackedSizer.
+// it a PackedSizer. To be told when it is dropped, make it a PackedReleaser.
 func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok bool) {
 	if t.Constant == 0 || c.Env == nil {
 		return packed, false
@@ -108,4 +108,11 @@ func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok 
 type PackedSizer interface {
 	// PackedSize returns the bytes of memory that the form holds.
 	PackedSize() int
+}
+
+// PackedReleaser is a packed form that holds what Go does not collect, such as C memory.
+type PackedReleaser interface {
+	// ReleasePacked is called once, when the form has been dropped and no call or
+	// Executable uses it any more. That is before the backend is closed.
+	ReleasePacked()
 }

@@ -101,6 +101,8 @@ func (e *Entry) whyLost(q *Query, choice Choice, b *Backend) string {
 		return "its kernel does not know the attribute " + e.Op.Attrs[bits.TrailingZeros64(k.unknown&q.Changed)].Name
 	case obstacle == lacksExtension:
 		return "its kernel does not handle the extension " + e.Op.Extensions[bits.TrailingZeros64(k.lacks&q.Extensions)].Name
+	case obstacle == outsideBatch:
+		return "its kernel serves only within a batch of a Program's steps"
 	case obstacle == refused:
 		return q.refusal(k).Reason
 	}

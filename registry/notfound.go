@@ -52,7 +52,7 @@ func (e *Entry) noKernel(q *Query) error {
 	for i, c := range err.Candidates {
 		if q.Pin == "" || q.Pin == c.Backend {
 			reasons = append(reasons, c.Backend+": "+c.Reason)
-		} else if k, o := e.closest(&Query{DType: q.DType, Layout: q.Layout, Changed: q.Changed, Extensions: q.Extensions}, e.table.backends[i]); k != nil && o == fits {
+		} else if k, o := e.closest(&Query{DType: q.DType, Layout: q.Layout, Changed: q.Changed, Extensions: q.Extensions, InBatch: q.InBatch}, e.table.backends[i]); k != nil && o == fits {
 			others = append(others, c.Backend)
 		}
 	}

@@ -23,14 +23,18 @@ type Query struct {
 	// Convertible says that the tensors may be converted between NCHW and NHWC.
 	Convertible bool
 	InProgram   bool
-	Refusals    []Refusal
+	// InBatch says that the call is a step which its backend can compile with those around it.
+	InBatch  bool
+	Refusals []Refusal
 }
 
 // Refusal rules out kernels that have already turned this call down, or failed it.
 type Refusal struct {
 	Backend string
 	Kernel  *Kernel // nil for all of the backend's
-	Reason  string
+	// BatchOnly limits it to the kernels that are, since the backend has declined the batch.
+	BatchOnly bool
+	Reason    string
 }
 
 // Choice is the kernel that won.
@@ -134,6 +138,7 @@ const (
 	wrongLayout
 	unknownAttr
 	lacksExtension
+	outsideBatch
 	refused
 	fits
 )
@@ -150,6 +155,8 @@ func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
 		return unknownAttr
 	case k.lacks&q.Extensions != 0:
 		return lacksExtension
+	case k.BatchOnly && !q.InBatch:
+		return outsideBatch
 	case len(q.Refusals) > 0 && q.refusal(k) != nil:
 		return refused
 	}
@@ -158,7 +165,7 @@ func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
 
 func (q *Query) refusal(k *Kernel) *Refusal {
 	for i := range q.Refusals {
-		if r := &q.Refusals[i]; r.Backend == k.Backend && (r.Kernel == nil || r.Kernel.is(k)) {
+		if r := &q.Refusals[i]; r.Backend == k.Backend && (r.Kernel == nil || r.Kernel.is(k)) && (k.BatchOnly || !r.BatchOnly) {
 			return r
 		}
 	}

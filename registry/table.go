@@ -61,6 +61,8 @@ type Kernel struct {
 	// Features are those that it needs beyond its backend's, and Precision, unless 0, is what it rounds its inputs to.
 	Features  []string
 	Precision attr.DataType
+	// BatchOnly says that it takes only calls that are InBatch.
+	BatchOnly bool
 	// Unavailable, unless empty, says why it cannot be chosen.
 	Unavailable string
 

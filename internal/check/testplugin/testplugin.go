@@ -32,6 +32,10 @@ type Behaviour struct {
 
 	Rounds bool // it also has a matmul of bfloat16 precision
 
+	// Batches, unless empty, makes it a Compiler of these ops instead, which declines batches of fewer than Least steps.
+	Batches []string
+	Least   int
+
 	Wrong      bool // add subtracts
 	AlwaysDies bool // every call crashes while a file named Die is in its folder
 	ShortLived bool // the process exits as soon as a file named Die is in its folder

@@ -27,6 +27,8 @@ type Backend struct {
 	Linked bool
 	// Distant says that it is a plugin without a mailbox, so that a crossing takes tens of microseconds.
 	Distant bool
+	// Compiles says that it takes whole batches.
+	Compiles bool
 	// WorkFor is that of its registry.Backend.
 	WorkFor func(bytes int) int
 
@@ -44,6 +46,9 @@ func (b *Backend) Run(ctx context.Context, request *engine.Request) error {
 	}
 	return b.runner.Run(ctx, request)
 }
+
+// Forget is that of an engine.Runner.
+func (b *Backend) Forget(constants []uint64) { b.runner.Forget(constants) }
 
 // Route leads from a kernel in the registry to what runs it.
 type Route struct {
@@ -77,7 +82,7 @@ func (f *Failure) Error() string { return f.Op + " on " + f.Kernel.Backend + ": 
 
 // register describes a backend to the registry.
 func (s *Set) register(b *Backend, runner engine.Runner, d *engine.Description) registry.Backend {
-	b.Name, b.set, b.runner = d.Name, s, packing.Charge(runner, s.heap.Arena)
+	b.Name, b.Compiles, b.set, b.runner = d.Name, d.Compiles, s, packing.Charge(runner, s.heap.Arena)
 	entry := registry.Backend{Name: d.Name, Priority: s.priorityOf(d), Features: d.Features, WorkFor: b.WorkFor, Kernels: make([]registry.Kernel, 0, len(d.Kernels))}
 	routes := make([]Route, len(d.Kernels))
 	for i := range d.Kernels {
@@ -89,7 +94,7 @@ func (s *Set) register(b *Backend, runner engine.Runner, d *engine.Description) 
 		entry.Kernels = append(entry.Kernels, registry.Kernel{
 			Key:     registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout},
 			MinWork: k.MinWork, Knows: k.Knows, Extensions: k.Extensions, Standard: k.Standard, Custom: k.AnyAttrs && !k.Standard, Handle: &routes[i],
-			Features: k.Features, Precision: k.Precision, Unavailable: s.whyUnavailable(k),
+			Features: k.Features, Precision: k.Precision, BatchOnly: k.BatchOnly, Unavailable: s.whyUnavailable(k),
 		})
 	}
 	return entry

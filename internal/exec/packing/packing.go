@@ -15,7 +15,6 @@ import (
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/memory/arena"
-	"github.com/opkit/opkit/kernelapi"
 )
 
 // A constant is withheld for at least firstRest runs. Each later time it rests four
@@ -47,8 +46,11 @@ func Charge(backend engine.Runner, budget *arena.Arena) *Runner {
 	return &Runner{backend: backend, budget: budget, accounts: map[uint64]*account{}}
 }
 
-// Run implements engine.Runner. It changes the request's tensors while it runs.
+// Run implements engine.Runner. It changes the request's tensors and Batch while it runs.
 func (r *Runner) Run(ctx context.Context, request *engine.Request) error {
+	if request.Batch != nil {
+		return r.runMetered(ctx, request)
+	}
 	for i := range request.Steps {
 		in := request.Steps[i].Call.In
 		for j := range in {
@@ -60,9 +62,9 @@ func (r *Runner) Run(ctx context.Context, request *engine.Request) error {
 	return r.backend.Run(ctx, request)
 }
 
-// A hidden tensor is a constant that is passed off as an ordinary one.
+// A hidden constant is passed off as an ordinary tensor, and a hidden batch as one that will not come again.
 type hidden struct {
-	tensor   *kernelapi.Tensor
+	at       *uint64
 	constant uint64
 }
 
@@ -74,11 +76,11 @@ func (r *Runner) runMetered(ctx context.Context, request *engine.Request) error 
 		withheld, _ = r.survey(request, 0)
 	}
 	for _, h := range withheld {
-		h.tensor.Constant = 0
+		*h.at = 0
 	}
 	err := r.runWithin(ctx, request, room)
 	for _, h := range withheld {
-		h.tensor.Constant = h.constant
+		*h.at = h.constant
 	}
 	if len(withheld) == 0 {
 		return err
@@ -104,13 +106,16 @@ func (r *Runner) runWithin(ctx context.Context, request *engine.Request, room in
 	return err
 }
 
-// constants yields the request's tensors that are constants.
-func constants(request *engine.Request) iter.Seq[*kernelapi.Tensor] {
-	return func(yield func(*kernelapi.Tensor) bool) {
+// constants yields the numbers of the request's constants. That of its Batch counts as one.
+func constants(request *engine.Request) iter.Seq[*uint64] {
+	return func(yield func(*uint64) bool) {
+		if request.Batch != nil && !yield(&request.Batch.ID) {
+			return
+		}
 		for i := range request.Steps {
 			in := request.Steps[i].Call.In
 			for j := range in {
-				if in[j].Constant != 0 && !yield(&in[j]) {
+				if in[j].Constant != 0 && !yield(&in[j].Constant) {
 					return
 				}
 			}
@@ -123,12 +128,12 @@ func (r *Runner) survey(request *engine.Request, room int) (withheld []hidden, r
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	ready = true
-	for t := range constants(request) {
-		switch a := r.accounts[t.Constant]; {
+	for constant := range constants(request) {
+		switch a := r.accounts[*constant]; {
 		case a == nil:
 			ready = false
 		case a.withheld:
-			withheld, ready = append(withheld, hidden{t, t.Constant}), ready && !r.mayResume(a, room)
+			withheld, ready = append(withheld, hidden{constant, *constant}), ready && !r.mayResume(a, room)
 		default:
 			a.loan.Touch()
 		}
@@ -147,9 +152,9 @@ func (r *Runner) open(request *engine.Request, room int) {
 	if r.accounts == nil {
 		return
 	}
-	for t := range constants(request) {
-		if a := r.accounts[t.Constant]; a == nil {
-			r.accounts[t.Constant] = new(account)
+	for constant := range constants(request) {
+		if a := r.accounts[*constant]; a == nil {
+			r.accounts[*constant] = new(account)
 		} else if a.withheld && r.mayResume(a, room) {
 			room -= a.size
 			a.withheld, a.size = false, 0

@@ -52,20 +52,42 @@ type cached struct {
 	key     string
 }
 
+// empty lets go of the segment, if that has not happened yet.
+func (entry *cached) empty() {
+	if s := entry.segment.Swap(nil); s != nil {
+		s.Release()
+	}
+}
+
 // Segment is NewSegment, but remembers its answers.
 func (c *Cache) Segment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
-	usual := len(options.Refusals) == 0
-	if usual {
+	if len(options.Refusals) == 0 {
 		if s := c.find(site{g.ID, start}, values, &options); s != nil {
 			return s, nil
 		}
 	}
 	s, err := NewSegment(ctx, g, start, values, options)
-	// A segment that was cut for want of an input's elements would not have been for a run.
-	if err == nil && usual && (s.End == len(g.Nodes) || !slices.ContainsFunc(s.Inputs, func(in Input) bool { return values[in.Value].Tensor == nil })) {
-		c.keep(site{g.ID, start}, s, string(appendKey(nil, s.Inputs, values, options.Pin)))
+	if err == nil {
+		c.remember(g, start, s, values, &options)
 	}
 	return s, err
+}
+
+// Replan returns a segment to take the place of one that NeedsReplanning. The other arguments are those that gave it.
+func (c *Cache) Replan(ctx context.Context, old *Segment, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
+	s, err := newSegmentWithout(ctx, g, start, values, options, slices.Concat(old.declines, old.newDeclines()))
+	if err == nil {
+		s.inheritOffers(old)
+		c.remember(g, start, s, values, &options)
+	}
+	return s, err
+}
+
+func (c *Cache) remember(g *graph.Graph, start int, s *Segment, values []Value, options *resolve.Options) {
+	// A segment that was cut for want of an input's elements would not have been for a run.
+	if len(options.Refusals) == 0 && (s.End == len(g.Nodes) || !slices.ContainsFunc(s.Inputs, func(in Input) bool { return values[in.Value].Tensor == nil })) {
+		c.keep(site{g.ID, start}, s, string(appendKey(nil, s.Inputs, values, options.Pin)))
+	}
 }
 
 func (c *Cache) find(at site, values []Value, options *resolve.Options) *Segment {
@@ -118,6 +140,7 @@ func appendInts(key []byte, numbers []int) []byte {
 func (c *Cache) keep(at site, s *Segment, key string) {
 	const overhead = 1 << 10
 	entry := &cached{bytes: s.Footprint() + len(key) + overhead, key: key}
+	s.Hold()
 	entry.segment.Store(s)
 
 	c.mu.Lock()
@@ -133,7 +156,8 @@ func (c *Cache) keep(at site, s *Segment, key string) {
 		c.drop(other)
 	}
 	var granted bool
-	if entry.loan, granted = c.Budget.Lend(entry.bytes, func() { entry.segment.Store(nil) }); !granted {
+	if entry.loan, granted = c.Budget.Lend(entry.bytes, entry.empty); !granted {
+		entry.empty()
 		return
 	}
 	if old := c.wayFor(at, s.Inputs).plans[key]; old != nil {
@@ -160,6 +184,7 @@ func (c *Cache) wayFor(at site, inputs []Input) *way {
 
 func (c *Cache) drop(entry *cached) {
 	entry.loan.Return()
+	entry.empty()
 	c.bytes -= entry.bytes
 	delete(c.all, entry)
 	w := entry.way
@@ -180,6 +205,7 @@ func (c *Cache) Clear() {
 func (c *Cache) clear() {
 	for entry := range c.all {
 		entry.loan.Return()
+		entry.empty()
 	}
 	c.table, c.sites, c.all, c.bytes = nil, nil, nil, 0
 }

@@ -92,7 +92,7 @@ func (p *planner) isUnrivalled(n *graph.Node, fused *resolve.Step) bool {
 
 func isOnlyWantedBy(entry *registry.Entry, dtype attr.DataType, fused *resolve.Step) bool {
 	for _, layout := range [...]attr.Layout{attr.NCHW, attr.NHWC} {
-		choice, err := entry.Select(&registry.Query{DType: dtype, Layout: layout, InProgram: true})
+		choice, err := entry.Select(&registry.Query{DType: dtype, Layout: layout, InProgram: true, InBatch: true})
 		if err == nil && choice.Kernel.Backend != fused.Choice.Kernel.Backend && choice.Kernel.Backend != backend.Builtin {
 			return false
 		}

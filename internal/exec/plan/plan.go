@@ -20,6 +20,7 @@ type Plan struct {
 	Literals  []resolve.BufferID // known buffers that each run copies into the workspace
 	Workspace int                // bytes, for all the intermediate values
 	Work      int
+	HasOffers bool // some batch has an Offer
 
 	lastUse []int // of each buffer, or unused
 }
@@ -30,6 +31,7 @@ type Batch struct {
 	Backend      *backend.Backend
 	Work         int
 	WritesResult bool
+	Offer        *Offer // nil unless the backend is to compile it
 }
 
 const unused = -1
@@ -44,7 +46,9 @@ func (p *Plan) Place(results []resolve.Operand) error {
 			b.Home, b.Index = resolve.InResult, i
 		}
 	}
-	p.formBatches()
+	if p.formBatches(); p.InBatch {
+		p.makeOffers()
+	}
 	return p.layOutWorkspace()
 }
 
@@ -92,7 +96,7 @@ func (p *Plan) formBatches() {
 	p.Batches, p.Work = p.Batches[:0], 0
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if i == 0 || s.Route.Backend != p.Steps[i-1].Route.Backend {
+		if i == 0 || s.Route.Backend != p.Steps[i-1].Route.Backend || isCompiled(s) != isCompiled(&p.Steps[i-1]) {
 			p.Batches = append(p.Batches, Batch{Start: i, Backend: s.Route.Backend})
 		}
 		batch, work := &p.Batches[len(p.Batches)-1], max(s.Query.Work, 0)

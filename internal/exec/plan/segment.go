@@ -26,6 +26,7 @@ type Segment struct {
 	Arguments []graph.ValueID // follows Callee's inputs
 
 	requests sync.Pool // of *[]engine.Step
+	declines []decline // that it was planned with
 }
 
 // Input is a value that a segment takes.
@@ -59,24 +60,28 @@ func (v *Value) prefer() string {
 // NewSegment plans g from the node start on. Values, by id, has those that the nodes before it left.
 // The segment is empty if the first node is a loop, or needs the elements of what is only described.
 func NewSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
-	options.InProgram = true
-	s, err := newAcceptedSegment(ctx, g, start, values, options)
+	return newSegmentWithout(ctx, g, start, values, options, nil)
+}
+
+func newSegmentWithout(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
+	options.InProgram, options.InBatch = true, true
+	s, err := newAcceptedSegment(ctx, g, start, values, options, declines)
 	if err == nil && options.Pin == "" && !s.repaysCrossings() {
 		options.InProgram = false // each step is then judged as a call of its own
-		return newAcceptedSegment(ctx, g, start, values, options)
+		return newAcceptedSegment(ctx, g, start, values, options, declines)
 	}
 	return s, err
 }
 
 // newAcceptedSegment asks about a batch at a time, and only if a kernel declines, about each step.
-func newAcceptedSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
+func newAcceptedSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
 	options.Probe = false
-	s, err := newSegment(ctx, g, start, values, options)
+	s, err := newSegment(ctx, g, start, values, options, declines)
 	if err != nil || s.isAccepted(ctx) {
 		return s, err
 	}
 	options.Probe = true
-	return newSegment(ctx, g, start, values, options)
+	return newSegment(ctx, g, start, values, options, declines)
 }
 
 func (s *Segment) isAccepted(ctx context.Context) bool {
@@ -91,9 +96,10 @@ func (s *Segment) isAccepted(ctx context.Context) bool {
 	return true
 }
 
-func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
+func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
 	s := &Segment{End: start}
 	s.Reset(options)
+	s.declines = declines
 	p := planner{Segment: s, values: values, shuffles: map[resolve.BufferID]shuffle{}}
 	top := openScope(g, true)
 	defer top.close()
@@ -104,10 +110,15 @@ func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, 
 		s.Steps, s.Buffers = slices.Clone(s.Steps), slices.Clone(s.Buffers)
 	}()
 	for ; s.End < len(g.Nodes); s.End++ {
+		first := len(s.Steps)
+		s.Refusals = refusalsAt(s.End, options.Refusals, declines)
 		if err := p.addNode(ctx, top, &g.Nodes[s.End]); errors.Is(err, errCut) {
 			break
 		} else if err != nil {
 			return nil, err
+		}
+		for i := first; i < len(s.Steps); i++ {
+			s.Steps[i].Node = int32(s.End)
 		}
 	}
 	if s.End == start && p.callee != nil {

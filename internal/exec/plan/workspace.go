@@ -63,7 +63,7 @@ func (p *Plan) layOutWorkspace() error {
 
 // mayOverwrite reports whether the step can write its output over an input's buffer.
 func mayOverwrite(s *resolve.Step, buffer resolve.BufferID) bool {
-	if !s.Entry.Op.Elementwise || len(s.Out) != 1 {
+	if !s.Entry.Op.Elementwise || len(s.Out) != 1 || isCompiled(s) {
 		return false
 	}
 	for i, id := range s.In {

@@ -22,6 +22,8 @@ type Options struct {
 	Refusals []registry.Refusal
 	// InProgram says that steps share their crossings, so none is too small for a plugin.
 	InProgram bool
+	// InBatch says that backends may compile the steps.
+	InBatch bool
 	// Probe asks kernels that may decline. Without it, they say so when they are run.
 	Probe bool
 }
@@ -49,9 +51,11 @@ type Step struct {
 	Seeded bool
 	// Inserted follows that of its Call.
 	Inserted bool
-	Label    string
-	Entry    *registry.Entry
-	Query    registry.Query
+	// Node is the index of the graph's node that it comes from, if it is a Program's.
+	Node  int32
+	Label string
+	Entry *registry.Entry
+	Query registry.Query
 }
 
 // Resolver collects the steps of one or more calls. Call Reset first. One that
@@ -109,7 +113,7 @@ func (r *Resolver) add(ctx context.Context, call Call, a *attempt) ([]Operand, e
 	}
 	// A preference is honoured as it would be in a single call, where the size counts.
 	c.query.Pin, c.query.InProgram = a.pin, r.InProgram && c.query.Prefer == ""
-	c.query.Bytes = c.bytes()
+	c.query.Bytes, c.query.InBatch = c.bytes(), r.InBatch && !c.isSeeded()
 	for {
 		c.query.Refusals = a.refusals
 		choice, err := c.Entry.Select(&c.query)
@@ -135,6 +139,9 @@ func (r *Resolver) add(ctx context.Context, call Call, a *attempt) ([]Operand, e
 	}
 }
 
+// isSeeded reports whether each run draws the call's seed, which so cannot be compiled in.
+func (c *inferred) isSeeded() bool { return c.Entry.Op.Random && c.attrs.Int("seed") == 0 }
+
 // newStep appends the step that runs c on a kernel, and gives c's outputs their buffers.
 func (r *Resolver) newStep(c *inferred, choice registry.Choice) (*Step, error) {
 	op, route := c.Entry.Op, backend.RouteOf(choice.Kernel)
@@ -158,7 +165,7 @@ func (r *Resolver) newStep(c *inferred, choice registry.Choice) (*Step, error) {
 	r.Steps = append(r.Steps, Step{
 		Route: route, Choice: choice, Label: c.Label, Entry: c.Entry, Query: c.query, In: buffers[:n], Out: buffers[n:],
 		Call:   kernelapi.Call{Op: op.Name, In: tensors[:n:n], Out: tensors[n:], Attrs: c.attrs},
-		Seeded: op.Random && c.attrs.Int("seed") == 0, Inserted: c.Inserted,
+		Seeded: c.isSeeded(), Inserted: c.Inserted,
 	})
 	return &r.Steps[len(r.Steps)-1], nil
 }

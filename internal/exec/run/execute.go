@@ -55,9 +55,12 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step,
 		batch := &p.Batches[i]
 		steps, requests := p.Steps[batch.Start:batch.End], requests[batch.Start:batch.End]
 		r.request.Steps, r.request.Work, r.request.Threads = requests, batch.Work, r.Threads
-		if r.host.Hook != nil || r.profile != nil {
+		switch {
+		case batch.Offer.Stands():
+			err = r.crossWhole(ctx, p, batch)
+		case r.host.Hook != nil || r.profile != nil:
 			err = r.crossTimed(ctx, p, batch.Backend)
-		} else {
+		default:
 			err = batch.Backend.Run(ctx, &r.request)
 		}
 		if err != nil {
@@ -118,7 +121,9 @@ func (r *Run) fail(p *plan.Plan, batch *plan.Batch, requests []engine.Step, in, 
 	case *engine.DeclinedError:
 		return steps[min(max(e.Step, 0), len(steps)-1)].Failure(err)
 	case *engine.KernelError:
-		at, located = min(max(e.Step, 0), len(steps)-1), true
+		if !batch.Offer.Stands() { // a compiled batch has no steps to tell apart
+			at, located = min(max(e.Step, 0), len(steps)-1), true
+		}
 	case *engine.LostError:
 		started = e.Started
 	case *engine.AbandonedError:

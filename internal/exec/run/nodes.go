@@ -96,9 +96,10 @@ func (r *Run) runSegment(ctx context.Context, g *graph.Graph, start int, values 
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if s, err = r.program.plans.Segment(ctx, g, start, values, r.options()); err != nil {
+		if s, err = r.segment(ctx, r.program, g, start, values); err != nil {
 			return err
 		}
+		defer s.Release()
 		if err = r.yield(&s.Plan); err == nil {
 			err = r.attemptSegment(ctx, g, s, values)
 		}

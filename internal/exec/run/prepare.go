@@ -76,12 +76,18 @@ func (p *Program) prepare(ctx context.Context) error {
 		}
 	}
 	return r.persist(ctx, func() error {
-		s, err := p.plans.Segment(ctx, p.graph, 0, values, r.options())
-		if err != nil && !exact {
-			return ctx.Err() // the stand-ins do not fit, so the first run packs
-		} else if err != nil {
+		if !exact { // nothing is compiled for stand-ins
+			s, err := p.plans.Segment(ctx, p.graph, 0, values, r.options())
+			if err != nil {
+				return ctx.Err() // they do not fit, so the first run packs
+			}
+			return r.pack(ctx, s)
+		}
+		s, err := r.segment(ctx, p, p.graph, 0, values)
+		if err != nil {
 			return err
 		}
+		defer s.Release()
 		return r.pack(ctx, s)
 	})
 }
@@ -89,7 +95,7 @@ func (p *Program) prepare(ctx context.Context) error {
 func (r *Run) pack(ctx context.Context, segment *plan.Segment) error {
 	for i := range segment.Steps {
 		s := &segment.Steps[i]
-		if !s.Route.Packs || !slices.ContainsFunc(s.Call.In, func(t kernelapi.Tensor) bool { return t.Constant != 0 }) {
+		if !s.Route.Packs || segment.IsOffered(i) || !slices.ContainsFunc(s.Call.In, func(t kernelapi.Tensor) bool { return t.Constant != 0 }) {
 			continue
 		}
 		step := s.Request()
@@ -159,7 +165,7 @@ func (h *Host) robs(op, other string, dtype attr.DataType) bool {
 		if err != nil {
 			return choice, err
 		}
-		return entry.Select(&registry.Query{DType: dtype, Layout: attr.NCHW, Convertible: true, InProgram: true})
+		return entry.Select(&registry.Query{DType: dtype, Layout: attr.NCHW, Convertible: true, InProgram: true, InBatch: true})
 	}
 	taker, takerErr := choose(op)
 	owner, ownerErr := choose(other)

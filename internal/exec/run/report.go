@@ -86,10 +86,11 @@ func (r *Run) Plan(ctx context.Context, p *Program) (report Report, err error) {
 		return report, err
 	}
 	err = r.persist(ctx, func() error {
-		s, err := p.plans.Segment(ctx, p.graph, 0, values, r.options())
+		s, err := r.segment(ctx, p, p.graph, 0, values)
 		if err != nil {
 			return err
 		}
+		defer s.Release()
 		report = Report{Workspace: s.Workspace, Incomplete: s.End < len(p.graph.Nodes) || s.Callee != nil}
 		report.Outputs = describeOutputs(p.graph, s, values)
 		for n, batch := range s.Batches {

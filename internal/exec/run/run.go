@@ -46,7 +46,8 @@ type Run struct {
 	history history
 	holds   tensor.Holds
 	request engine.Request
-	seeds   []int64 // drawn once, for all the attempts
+	batch   engine.Batch // the request's copy of an offer's
+	seeds   []int64      // drawn once, for all the attempts
 	out     []*tensor.Tensor
 	wrote   bool            // some step may have written a result
 	settled <-chan struct{} // unless nil, a backend may go on writing until it is closed

@@ -18,17 +18,19 @@ type Description struct {
 	Features      []string
 	Kernels       []Kernel
 	Ops           []kernelapi.CustomOp
+	Compiles      bool // it is a kernelapi.Compiler
 }
 
 // Kernel is what a host knows of a kernel.
 type Kernel struct {
-	Op       string
-	DType    attr.DataType
-	Layout   attr.Layout
-	MinWork  int
-	Declines bool     // it has an Accept function
-	Packs    bool     // it has a Pack function
-	Attrs    []string // the attributes in the op's definition when the backend was built
+	Op        string
+	DType     attr.DataType
+	Layout    attr.Layout
+	MinWork   int
+	Declines  bool // it has an Accept function
+	Packs     bool // it has a Pack function
+	BatchOnly bool
+	Attrs     []string // the attributes in the op's definition when the backend was built
 	// AnyAttrs says that the backend was built with no definition of the op, as
 	// with one that a host program registers, and takes whatever comes.
 	AnyAttrs bool
@@ -64,7 +66,7 @@ func (d *Description) Origin(op string) (standard, later bool) {
 // IsLater reports whether a host of the first release would misread a kernel.
 func (d *Description) IsLater(k *Kernel) bool {
 	_, later := d.Origin(k.Op)
-	return later || k.DType > attr.BFloat16 || len(k.Features) > 0 || k.Precision != 0
+	return later || k.DType > attr.BFloat16 || len(k.Features) > 0 || k.Precision != 0 || k.BatchOnly
 }
 
 // laterLast orders kernels as the protocol numbers them.
@@ -72,7 +74,7 @@ func laterLast(from kernelapi.Description) []kernelapi.Kernel {
 	d := Description{Ops: from.Ops}
 	var first, later []kernelapi.Kernel
 	for _, k := range from.Kernels {
-		if d.IsLater(&Kernel{Op: k.Op, DType: k.DType, Features: k.Features, Precision: k.Precision}) {
+		if d.IsLater(&Kernel{Op: k.Op, DType: k.DType, Features: k.Features, Precision: k.Precision, BatchOnly: k.BatchOnly}) {
 			later = append(later, k)
 		} else {
 			first = append(first, k)
@@ -81,10 +83,10 @@ func laterLast(from kernelapi.Description) []kernelapi.Kernel {
 	return append(first, later...)
 }
 
-func describe(from kernelapi.Description) (Description, error) {
+func describe(from kernelapi.Description, compiles bool) (Description, error) {
 	d := Description{
 		Name: from.Name, Version: from.Version, Priority: from.Priority, Features: from.Features, Ops: slices.Clone(from.Ops),
-		Kernels: make([]Kernel, len(from.Kernels)),
+		Kernels: make([]Kernel, len(from.Kernels)), Compiles: compiles,
 	}
 	for i := range d.Ops {
 		d.Ops[i].Since = 0 // it may be a copy of a standard op
@@ -97,14 +99,17 @@ func describe(from kernelapi.Description) (Description, error) {
 		}
 	}
 	for i, k := range from.Kernels {
-		if k.Run == nil {
+		switch {
+		case k.Run == nil && !k.BatchOnly:
 			return d, fmt.Errorf("backend %s: the %v kernel for %q has no Run function", d.Name, k.DType, k.Op)
+		case k.BatchOnly && (k.Run != nil || k.Pack != nil):
+			return d, fmt.Errorf("backend %s: the %v kernel for %q is BatchOnly, so its Run or Pack would never be called", d.Name, k.DType, k.Op)
 		}
 		attrs, defined := known[k.Op]
 		d.Kernels[i] = Kernel{
 			Op: k.Op, DType: k.DType, Layout: k.Layout, MinWork: k.MinWork,
 			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined, Extensions: k.Extensions,
-			Features: k.Features, Precision: k.Precision,
+			Features: k.Features, Precision: k.Precision, BatchOnly: k.BatchOnly,
 		}
 		d.Kernels[i].Standard, _ = d.Origin(k.Op)
 	}
@@ -145,6 +150,8 @@ func (d *Description) validateParts() error {
 			return fmt.Errorf("a kernel for %s has the dtype %v; want a type of element, such as float32", k.Op, k.DType)
 		case !k.Layout.Valid():
 			return fmt.Errorf("a kernel for %s has the unknown layout %v", k.Op, k.Layout)
+		case k.BatchOnly && !d.Compiles:
+			return fmt.Errorf("a kernel for %s serves only within a batch, but the backend has nothing that compiles one", k.Op)
 		case k.MinWork < 0:
 			return fmt.Errorf("a kernel for %s has the MinWork %d; want 0 or more", k.Op, k.MinWork)
 		case keys[key{k.Op, k.DType, k.Layout, k.Variant()}]:

@@ -52,7 +52,8 @@ func New(backend kernelapi.Backend, pool *workers.Pool) (*Engine, error) {
 		return nil, err
 	}
 	described.Kernels = laterLast(described)
-	description, err := describe(described)
+	_, compiles := backend.(kernelapi.Compiler)
+	description, err := describe(described, compiles)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,9 @@ func New(backend kernelapi.Backend, pool *workers.Pool) (*Engine, error) {
 	}
 	e.closer, _ = backend.(io.Closer)
 	for i, k := range described.Kernels {
-		e.kernels[i].Kernel = k
+		if e.kernels[i].Kernel = k; k.BatchOnly {
+			e.kernels[i].Run = e.runAlone
+		}
 		if op := e.definitions[k.Op]; op != nil && len(op.Inputs) > 0 {
 			if last := op.Inputs[len(op.Inputs)-1]; last.Optional && !last.List {
 				e.kernels[i].inputs = len(op.Inputs)
@@ -167,10 +170,17 @@ func (e *Engine) RunAt(seat int, stop workers.Stopper, request *Request) (err er
 		if !finished {
 			err = unwound(at, recover())
 		}
+		if request.env.forms != nil {
+			request.env.forms.end()
+		}
 	}()
 	v := &request.env // set field by field, which is faster than a copy
 	v.engine, v.request, v.stop, v.seat, v.threads = e, request, stop, seat, request.Threads
-	if err = e.accept(request, &at); err == nil && !request.Probe {
+	switch err = e.accept(request, &at); {
+	case err != nil || request.Probe:
+	case request.Batch != nil:
+		err = e.runBatch(request, &at)
+	default:
 		err = e.run(request, &at)
 	}
 	finished = true
@@ -241,10 +251,17 @@ func (e *Engine) run(request *Request, at *int) error {
 			err = kernel.Run(&step.Call)
 		}
 		if err != nil {
-			return &KernelError{Step: i, Message: err.Error(), Err: err}
+			return stepError(i, err)
 		}
 	}
 	return nil
+}
+
+func stepError(step int, err error) error {
+	if _, declined := errors.AsType[batchDeclined](err); declined {
+		return &DeclinedError{Step: step, Reason: err.Error()}
+	}
+	return &KernelError{Step: step, Message: err.Error(), Err: err}
 }
 
 // runWatched runs a step of a request that has Profile or Guard set.
@@ -276,6 +293,7 @@ type env struct {
 	request       *Request
 	stop          workers.Stopper
 	seat, threads int
+	forms         leases // that the request has used
 }
 
 func (v *env) Threads() int {
@@ -294,5 +312,5 @@ func (v *env) Parallel(n, grain int, body func(lo, hi int)) {
 }
 
 func (v *env) Packed(constant uint64, form string, pack func() any) any {
-	return v.engine.packed.get(v.request, constant, form, pack)
+	return v.engine.packed.get(v.request, &v.forms, constant, form, pack)
 }

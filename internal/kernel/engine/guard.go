@@ -25,6 +25,7 @@ func (e *Engine) runGuarded(request *Request, step *Step) (err error) {
 	memory := guard.Set{Spare: &e.sparePages}
 	defer memory.Close()
 	env := &guard.Env{Count: request.env.Threads()}
+	defer env.Close()
 	var call *kernelapi.Call
 	for _, place := range []guard.Placement{guard.AtEnd, guard.AtStart} {
 		if call, err = e.guardedCopy(&step.Call, &memory, place); err != nil {

@@ -23,7 +23,10 @@ type Runner interface {
 
 // Request is one crossing into a backend.
 type Request struct {
-	Steps   []Step
+	Steps []Step
+	// Batch, unless nil, offers the steps as a whole. With Pack they are only compiled, and all that is Fixed has Data.
+	// A profile then gives the first step the time of them all.
+	Batch   *Batch
 	Threads int // 0 means the whole budget
 	Work    int // the host's estimate, for all the steps
 	// Probe only asks whether the kernels accept the calls, which need no Data.

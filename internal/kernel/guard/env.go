@@ -4,13 +4,16 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+
+	"github.com/opkit/opkit/kernelapi"
 )
 
 // Env is a plain kernelapi.Env for kernels under Set.Run: its goroutines hand
-// their faults back. Its packed constants last as long as it does.
+// their faults back. Its packed constants last until Close.
 type Env struct {
-	Count  int // of threads
-	packed sync.Map
+	Count     int // of threads
+	packed    sync.Map
+	toRelease sync.Map // by the same keys
 }
 
 // Threads implements kernelapi.Env.
@@ -54,5 +57,16 @@ func (e *Env) Packed(constant uint64, form string, pack func() any) any {
 		form     string
 	}
 	once, _ := e.packed.LoadOrStore(key{constant, form}, sync.OnceValue(pack))
-	return once.(func() any)()
+	value := once.(func() any)()
+	if releaser, ok := value.(kernelapi.PackedReleaser); ok {
+		e.toRelease.Store(key{constant, form}, releaser)
+	}
+	return value
+}
+
+// Close releases the packed forms.
+func (e *Env) Close() {
+	for _, form := range e.toRelease.Range {
+		form.(kernelapi.PackedReleaser).ReleasePacked()
+	}
 }

@@ -22,7 +22,7 @@ import (
 const Version = 2
 
 // Revision counts the additions to Version. A host uses only those that the plugin says it reads.
-const Revision = 1
+const Revision = 2
 
 const (
 	// Size is the size of the file. Only the pages that are used take memory.

@@ -47,10 +47,27 @@ func (c *Client) Run(ctx context.Context, r *engine.Request) error {
 		}
 		defer c.gate.Leave(r.Work)
 	}
+	if r.Batch != nil {
+		return c.runWhole(ctx, r)
+	}
 	if sent, err := c.send(ctx, r, len(r.Steps)); sent == len(r.Steps) || err != nil {
 		return err
 	}
 	return c.runInParts(ctx, r)
+}
+
+// runWhole runs a request that cannot be cut into parts.
+func (c *Client) runWhole(ctx context.Context, r *engine.Request) error {
+	all := len(r.Steps)
+	if c.mailbox != nil {
+		if sent, err := c.runByMail(ctx, r, all); sent == all || err != nil && !errors.Is(err, errOversized) && !errors.Is(err, errUnmailable) {
+			return err
+		}
+	}
+	if sent, err := c.sendByRPC(ctx, r, all, all); sent == all || err != nil {
+		return err
+	}
+	return &engine.DeclinedError{Reason: "the batch is too long for one message"}
 }
 
 // send runs as many of r's first steps as one message holds, and returns their
@@ -65,6 +82,10 @@ func (c *Client) send(ctx context.Context, r *engine.Request, least int) (sent i
 			return sent, err
 		}
 	}
+	return c.sendByRPC(ctx, r, least, most)
+}
+
+func (c *Client) sendByRPC(ctx context.Context, r *engine.Request, least, most int) (sent int, err error) {
 	// The rest of the message's limit is for the fields around the steps.
 	if sent = wire.StepsThatFit(r.Steps[:most], handshake.MaxMessageSize-1<<10); sent < least {
 		return 0, nil

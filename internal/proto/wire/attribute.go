@@ -157,7 +157,7 @@ func decodeNamed(m *pb.NamedAttribute) (meta.NamedAttr, error) {
 // narrow converts an enum. One that is out of range stays invalid, rather than wrapping round.
 func narrow[To ~uint8, From ~int32 | ~uint32](v From) To { return To(min(uint32(v), math.MaxUint8)) }
 
-func numbers[To, From ~int | ~int64](values []From) []To {
+func numbers[To, From ~int | ~int32 | ~uint32 | ~int64](values []From) []To {
 	return each(values, func(v From) To { return To(v) })
 }
 

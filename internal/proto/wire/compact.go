@@ -17,7 +17,8 @@ import (
 // but for an addition behind a flag, which needs a new mailbox.Revision.
 // Numbers are unsigned varints, and a list is its length and then its items.
 //
-//	request:   flags threads [room] list(step)
+//	request:   flags threads [room] [batch] list(step)
+//	batch:     id list(fixed) list(read) list(output)
 //	step:      kernel list(tensor) list(tensor) {name attribute} 0
 //	tensor:    dtype layout flags list(dim) [list(list(offset))] [offset size] [constant]
 //	name:      2 + its index in the kernel's Attrs, or 1 list(byte)
@@ -28,6 +29,7 @@ const (
 	isGuard
 	isPack
 	isMetered // from revision 1
+	isBatch   // from revision 2, which every backend that compiles has
 )
 
 const (
@@ -50,9 +52,12 @@ const formProto = attr.KindNone
 // AppendRequest appends the compact form of r, with as many of its steps as keep b within
 // limit bytes, and returns their number. For the standard ops, it allocates nothing.
 func AppendRequest(b []byte, r *engine.Request, kernels []engine.Kernel, arena Memory, limit int) (_ []byte, steps int, err error) {
-	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard)|flag(r.Pack, isPack)|flag(r.Metered, isMetered))
+	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard)|flag(r.Pack, isPack)|flag(r.Metered, isMetered)|flag(r.Batch != nil, isBatch))
 	if b = appendNumber(b, threadsOf(r)); r.Metered {
 		b = appendNumber(b, max(r.Room, 0))
+	}
+	if r.Batch != nil {
+		b = appendBatch(b, r.Batch)
 	}
 	countAt := len(b)
 	b = appendNumber(b, len(r.Steps))

@@ -23,6 +23,7 @@ type Decoder struct {
 	Arena   Memory
 
 	request engine.Request
+	batch   engine.Batch
 	boxed   map[string]attr.Attribute // by encoding: attributes that it takes an allocation to make
 	values  []int
 	// The message is read through an index, since moving a slice costs a write barrier.
@@ -39,6 +40,9 @@ func (d *Decoder) Decode(message []byte) (*engine.Request, error) {
 	r.Threads, r.Room, r.Holdings = int(d.number()), 0, r.Holdings[:0]
 	if r.Metered = flags&isMetered != 0; r.Metered {
 		r.Room = sizeOf(d.number())
+	}
+	if r.Batch = nil; flags&isBatch != 0 {
+		r.Batch = d.readBatch()
 	}
 	r.Steps = resize(r.Steps, d.count())
 	for i := 0; i < len(r.Steps) && d.err == nil; i++ {

@@ -22,7 +22,7 @@ func EncodeDescription(d engine.Description) (*pb.DescribeResponse, error) {
 	}
 	return &pb.DescribeResponse{
 		Name: d.Name, Version: validText(d.Version), Priority: int64(d.Priority), Features: d.Features, Ops: ops,
-		Kernels: kernels[:later], LaterKernels: kernels[later:],
+		Kernels: kernels[:later], LaterKernels: kernels[later:], Compiles: d.Compiles,
 	}, err
 }
 
@@ -30,7 +30,7 @@ func encodeKernel(k engine.Kernel) *pb.Kernel {
 	return &pb.Kernel{
 		Op: k.Op, Dtype: pb.DataType(k.DType), Layout: pb.Layout(k.Layout), MinWork: int64(k.MinWork),
 		Declines: k.Declines, Packs: k.Packs, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs, Extensions: k.Extensions,
-		Features: k.Features, Precision: pb.DataType(k.Precision),
+		Features: k.Features, Precision: pb.DataType(k.Precision), BatchOnly: k.BatchOnly,
 	}
 }
 
@@ -38,7 +38,7 @@ func decodeKernel(m *pb.Kernel) engine.Kernel {
 	return engine.Kernel{
 		Op: m.GetOp(), DType: narrow[attr.DataType](m.GetDtype()), Layout: narrow[attr.Layout](m.GetLayout()), MinWork: int(m.GetMinWork()),
 		Declines: m.GetDeclines(), Packs: m.GetPacks(), Attrs: m.GetAttrs(), AnyAttrs: m.GetAnyAttrs(), Extensions: m.GetExtensions(),
-		Features: m.GetFeatures(), Precision: narrow[attr.DataType](m.GetPrecision()),
+		Features: m.GetFeatures(), Precision: narrow[attr.DataType](m.GetPrecision()), BatchOnly: m.GetBatchOnly(),
 	}
 }
 
@@ -62,7 +62,7 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 	}
 	d := engine.Description{
 		Name: m.GetName(), Version: Plain(m.GetVersion()), Priority: int(m.GetPriority()), Features: m.GetFeatures(), Ops: ops,
-		Kernels: each(slices.Concat(m.GetKernels(), m.GetLaterKernels()), decodeKernel),
+		Kernels: each(slices.Concat(m.GetKernels(), m.GetLaterKernels()), decodeKernel), Compiles: m.GetCompiles(),
 	}
 	for i := range d.Kernels {
 		k, sentAsLater := &d.Kernels[i], i >= len(m.GetKernels())
@@ -73,6 +73,8 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 			k.Withdrawn = "its dtype or layout is newer than this host"
 		case sentAsLater && k.Precision != 0 && k.Precision != attr.BFloat16:
 			k.Withdrawn = "its precision is newer than this host"
+		case !sentAsLater && k.BatchOnly:
+			return d, fmt.Errorf("a kernel for %s serves only within a batch, and so belongs in later_kernels", Plain(k.Op))
 		case !sentAsLater && k.Variant() != "":
 			return d, fmt.Errorf("a kernel for %s has features or a precision, and so belongs in later_kernels", Plain(k.Op))
 		}

@@ -61,7 +61,7 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 		return m, err
 	})
 	m := &pb.RunRequest{Steps: steps, Threads: int32(threadsOf(r)), Probe: r.Probe, Pack: r.Pack, Profile: r.Profile, Guard: r.Guard}
-	if r.Metered {
+	if m.Batch = encodeBatch(r.Batch); r.Metered {
 		m.Room = new(uint64(max(r.Room, 0)))
 	}
 	return m, err
@@ -69,8 +69,8 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 
 // StepsThatFit returns how many of the first steps are sure to take at most limit bytes in a run's messages, but at least one.
 func StepsThatFit(steps []engine.Step, limit int) int {
-	// A tensor's share covers its entries in an inline header. A compact attribute is at least half its message.
-	const perStep, perTensor, perNumber, perAttr = 16, 80, 10, 32
+	// A tensor's share covers its entries in an inline header and a batch. A compact attribute is at least half its message.
+	const perStep, perTensor, perNumber, perAttr = 16, 88, 10, 32
 	if len(steps) < 2 {
 		return len(steps)
 	}
@@ -130,6 +130,6 @@ func DecodeRun(m *pb.RunRequest, kernels []engine.Kernel, memory Memory, kept fu
 	})
 	return &engine.Request{
 		Steps: steps, Threads: int(m.GetThreads()), Probe: m.GetProbe(), Pack: m.GetPack(), Profile: m.GetProfile(), Guard: m.GetGuard(),
-		Metered: m != nil && m.Room != nil, Room: sizeOf(m.GetRoom()),
+		Metered: m != nil && m.Room != nil, Room: sizeOf(m.GetRoom()), Batch: decodeBatch(m.GetBatch()),
 	}, err
 }

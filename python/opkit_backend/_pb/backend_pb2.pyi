@@ -193,12 +193,15 @@ class DescribeResponse(_message.Message):
     KERNELS_FIELD_NUMBER: _builtins.int
     OPS_FIELD_NUMBER: _builtins.int
     LATER_KERNELS_FIELD_NUMBER: _builtins.int
+    COMPILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Lower-case letters, digits, '_', '-' and '.'."""
     version: _builtins.str
     """For people."""
     priority: _builtins.int
     """The highest eligible backend wins: generic has 10, avx2 and neon 100, avx512 110."""
+    compiles: _builtins.bool
+    """The backend takes whole batches. No other is sent a RunRequest.batch."""
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the CPU must have, such as "avx2", "fma" and "neon"."""
@@ -213,7 +216,7 @@ class DescribeResponse(_message.Message):
     def later_kernels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Kernel]:
         """Kernels that a host of the first release would misread, and so must skip:
         those of standard ops that came later, whose names it may know as custom
-        ones, and those with features or a precision. They are numbered on from the last of kernels.
+        ones, and those with features, a precision or batch_only. They are numbered on from the last of kernels.
         """
 
     def __init__(
@@ -226,10 +229,11 @@ class DescribeResponse(_message.Message):
         kernels: _abc.Iterable[Global___Kernel] | None = ...,
         ops: _abc.Iterable[Global___Op] | None = ...,
         later_kernels: _abc.Iterable[Global___Kernel] | None = ...,
+        compiles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kernels", b"kernels", "later_kernels", b"later_kernels", "name", b"name", "ops", b"ops", "priority", b"priority", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compiles", b"compiles", "features", b"features", "kernels", b"kernels", "later_kernels", b"later_kernels", "name", b"name", "ops", b"ops", "priority", b"priority", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -252,6 +256,7 @@ class Kernel(_message.Message):
     EXTENSIONS_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
     PRECISION_FIELD_NUMBER: _builtins.int
+    BATCH_ONLY_FIELD_NUMBER: _builtins.int
     op: _builtins.str
     dtype: Global___DataType.ValueType
     layout: Global___Layout.ValueType
@@ -267,6 +272,10 @@ class Kernel(_message.Message):
     precision: Global___DataType.ValueType
     """If set, the kernel may round its inputs to this type, which is bfloat16. It
     is chosen only where the host allows that.
+    """
+    batch_only: _builtins.bool
+    """The kernel serves only within a batch. A check may still send it one step
+    with no RunRequest.batch: compile that, run it, and keep nothing.
     """
     @_builtins.property
     def attrs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -300,10 +309,11 @@ class Kernel(_message.Message):
         extensions: _abc.Iterable[_builtins.str] | None = ...,
         features: _abc.Iterable[_builtins.str] | None = ...,
         precision: Global___DataType.ValueType = ...,
+        batch_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "extensions", b"extensions", "features", b"features", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs", "precision", b"precision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "batch_only", b"batch_only", "declines", b"declines", "dtype", b"dtype", "extensions", b"extensions", "features", b"features", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs", "precision", b"precision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -417,6 +427,7 @@ class RunRequest(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     PACK_FIELD_NUMBER: _builtins.int
     ROOM_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
     threads: _builtins.int
     """The most threads to use; 0 means as many as Start allowed."""
     probe: _builtins.bool
@@ -441,6 +452,12 @@ class RunRequest(_message.Message):
         an earlier one wrote.
         """
 
+    @_builtins.property
+    def batch(self) -> Global___Batch:
+        """If present, the backend may run the steps as a whole, and write only the
+        batch's outputs. With pack, it only compiles them, and the fixed values have memory.
+        """
+
     def __init__(
         self,
         *,
@@ -452,16 +469,69 @@ class RunRequest(_message.Message):
         id: _builtins.int = ...,
         pack: _builtins.bool = ...,
         room: _builtins.int | None = ...,
+        batch: Global___Batch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "room", b"room"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "batch", b"batch", "room", b"room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "guard", b"guard", "id", b"id", "pack", b"pack", "probe", b"probe", "profile", b"profile", "room", b"room", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "batch", b"batch", "guard", b"guard", "id", b"id", "pack", b"pack", "probe", b"probe", "profile", b"profile", "room", b"room", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__room: _TypeAlias = _typing.Literal["room"]  # noqa: Y015
     _WhichOneofArgType__room: _TypeAlias = _typing.Literal["_room", b"_room"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room) -> _WhichOneofReturnType__room | None: ...
 
 Global___RunRequest: _TypeAlias = RunRequest  # noqa: Y015
+
+@_typing.final
+class Batch(_message.Message):
+    """A Batch says how the steps of a run hang together. Its values are numbered
+    from 0: first those from outside, and then the outputs of each step in turn.
+
+    A backend that will not compile it runs the steps one at a time. If it cannot,
+    or the request has pack, it answers KIND_DECLINED. A profile gives the first
+    step the time of them all.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    FIXED_FIELD_NUMBER: _builtins.int
+    READS_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """Runs with one id differ only in their offsets, in the elements that are not
+    fixed, and in whether a constant has its number. What is compiled may be kept
+    until Forget names the id, and be reported in a Holding: no constant has the
+    same number. If it is 0, keep nothing.
+    """
+    @_builtins.property
+    def fixed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """For each value from outside, whether it is the same in every run."""
+
+    @_builtins.property
+    def reads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The value of each input that is present, step after step, or -1 if the op
+        does not read its elements. Steps may read a value with different dims.
+        """
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The values that are needed afterwards. None overlaps another, or one from outside."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        fixed: _abc.Iterable[_builtins.bool] | None = ...,
+        reads: _abc.Iterable[_builtins.int] | None = ...,
+        outputs: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fixed", b"fixed", "id", b"id", "outputs", b"outputs", "reads", b"reads"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Batch: _TypeAlias = Batch  # noqa: Y015
 
 @_typing.final
 class Step(_message.Message):
@@ -849,7 +919,9 @@ class ForgetRequest(_message.Message):
 
     CONSTANTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def constants(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def constants(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """And the ids of batches."""
+
     def __init__(
         self,
         *,

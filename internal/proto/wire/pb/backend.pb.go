@@ -380,7 +380,7 @@ func (x Failure_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failure_Kind.Descriptor instead.
 func (Failure_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Op_Bound_Magnitude int32
@@ -433,7 +433,7 @@ func (x Op_Bound_Magnitude) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Op_Bound_Magnitude.Descriptor instead.
 func (Op_Bound_Magnitude) EnumDescriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 3, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37, 3, 0}
 }
 
 type DescribeRequest struct {
@@ -487,8 +487,10 @@ type DescribeResponse struct {
 	Ops []*Op `protobuf:"bytes,6,rep,name=ops,proto3" json:"ops,omitempty"`
 	// Kernels that a host of the first release would misread, and so must skip:
 	// those of standard ops that came later, whose names it may know as custom
-	// ones, and those with features or a precision. They are numbered on from the last of kernels.
-	LaterKernels  []*Kernel `protobuf:"bytes,7,rep,name=later_kernels,json=laterKernels,proto3" json:"later_kernels,omitempty"`
+	// ones, and those with features, a precision or batch_only. They are numbered on from the last of kernels.
+	LaterKernels []*Kernel `protobuf:"bytes,7,rep,name=later_kernels,json=laterKernels,proto3" json:"later_kernels,omitempty"`
+	// The backend takes whole batches. No other is sent a RunRequest.batch.
+	Compiles      bool `protobuf:"varint,8,opt,name=compiles,proto3" json:"compiles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -572,6 +574,13 @@ func (x *DescribeResponse) GetLaterKernels() []*Kernel {
 	return nil
 }
 
+func (x *DescribeResponse) GetCompiles() bool {
+	if x != nil {
+		return x.Compiles
+	}
+	return false
+}
+
 // A Kernel runs one op for one dtype and layout.
 type Kernel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -598,7 +607,10 @@ type Kernel struct {
 	Features []string `protobuf:"bytes,10,rep,name=features,proto3" json:"features,omitempty"`
 	// If set, the kernel may round its inputs to this type, which is bfloat16. It
 	// is chosen only where the host allows that.
-	Precision     DataType `protobuf:"varint,11,opt,name=precision,proto3,enum=opkit.v1.DataType" json:"precision,omitempty"`
+	Precision DataType `protobuf:"varint,11,opt,name=precision,proto3,enum=opkit.v1.DataType" json:"precision,omitempty"`
+	// The kernel serves only within a batch. A check may still send it one step
+	// with no RunRequest.batch: compile that, run it, and keep nothing.
+	BatchOnly     bool `protobuf:"varint,12,opt,name=batch_only,json=batchOnly,proto3" json:"batch_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -708,6 +720,13 @@ func (x *Kernel) GetPrecision() DataType {
 		return x.Precision
 	}
 	return DataType_DATA_TYPE_UNSPECIFIED
+}
+
+func (x *Kernel) GetBatchOnly() bool {
+	if x != nil {
+		return x.BatchOnly
+	}
+	return false
 }
 
 type StartRequest struct {
@@ -930,7 +949,10 @@ type RunRequest struct {
 	Pack bool `protobuf:"varint,7,opt,name=pack,proto3" json:"pack,omitempty"`
 	// If present, the host counts what is kept of constants against its memory
 	// budget, and this many bytes more would fit. See RunResponse.holdings.
-	Room          *uint64 `protobuf:"varint,8,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	Room *uint64 `protobuf:"varint,8,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	// If present, the backend may run the steps as a whole, and write only the
+	// batch's outputs. With pack, it only compiles them, and the fixed values have memory.
+	Batch         *Batch `protobuf:"bytes,9,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1021,6 +1043,95 @@ func (x *RunRequest) GetRoom() uint64 {
 	return 0
 }
 
+func (x *RunRequest) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+// A Batch says how the steps of a run hang together. Its values are numbered
+// from 0: first those from outside, and then the outputs of each step in turn.
+//
+// A backend that will not compile it runs the steps one at a time. If it cannot,
+// or the request has pack, it answers KIND_DECLINED. A profile gives the first
+// step the time of them all.
+type Batch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Runs with one id differ only in their offsets, in the elements that are not
+	// fixed, and in whether a constant has its number. What is compiled may be kept
+	// until Forget names the id, and be reported in a Holding: no constant has the
+	// same number. If it is 0, keep nothing.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// For each value from outside, whether it is the same in every run.
+	Fixed []bool `protobuf:"varint,2,rep,packed,name=fixed,proto3" json:"fixed,omitempty"`
+	// The value of each input that is present, step after step, or -1 if the op
+	// does not read its elements. Steps may read a value with different dims.
+	Reads []int32 `protobuf:"zigzag32,3,rep,packed,name=reads,proto3" json:"reads,omitempty"`
+	// The values that are needed afterwards. None overlaps another, or one from outside.
+	Outputs       []uint32 `protobuf:"varint,4,rep,packed,name=outputs,proto3" json:"outputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Batch) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Batch) GetFixed() []bool {
+	if x != nil {
+		return x.Fixed
+	}
+	return nil
+}
+
+func (x *Batch) GetReads() []int32 {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *Batch) GetOutputs() []uint32 {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 // A Step is one call of a kernel. The host has checked its arguments.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1039,7 +1150,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	mi := &file_opkit_v1_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1162,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	mi := &file_opkit_v1_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1175,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{7}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Step) GetKernel() uint32 {
@@ -1110,7 +1221,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[8]
+	mi := &file_opkit_v1_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1233,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[8]
+	mi := &file_opkit_v1_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1246,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{8}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunResponse) GetFailure() *Failure {
@@ -1173,7 +1284,7 @@ type Holding struct {
 
 func (x *Holding) Reset() {
 	*x = Holding{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	mi := &file_opkit_v1_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1296,7 @@ func (x *Holding) String() string {
 func (*Holding) ProtoMessage() {}
 
 func (x *Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	mi := &file_opkit_v1_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1309,7 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holding.ProtoReflect.Descriptor instead.
 func (*Holding) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{9}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Holding) GetConstant() uint64 {
@@ -1235,7 +1346,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[10]
+	mi := &file_opkit_v1_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1358,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[10]
+	mi := &file_opkit_v1_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1371,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failure) GetKind() Failure_Kind {
@@ -1305,7 +1416,7 @@ type RunInlineRequest struct {
 
 func (x *RunInlineRequest) Reset() {
 	*x = RunInlineRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[11]
+	mi := &file_opkit_v1_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1428,7 @@ func (x *RunInlineRequest) String() string {
 func (*RunInlineRequest) ProtoMessage() {}
 
 func (x *RunInlineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[11]
+	mi := &file_opkit_v1_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1441,7 @@ func (x *RunInlineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInlineRequest.ProtoReflect.Descriptor instead.
 func (*RunInlineRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{11}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunInlineRequest) GetPart() isRunInlineRequest_Part {
@@ -1389,7 +1500,7 @@ type RunInlineResponse struct {
 
 func (x *RunInlineResponse) Reset() {
 	*x = RunInlineResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[12]
+	mi := &file_opkit_v1_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1512,7 @@ func (x *RunInlineResponse) String() string {
 func (*RunInlineResponse) ProtoMessage() {}
 
 func (x *RunInlineResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[12]
+	mi := &file_opkit_v1_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1525,7 @@ func (x *RunInlineResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInlineResponse.ProtoReflect.Descriptor instead.
 func (*RunInlineResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{12}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunInlineResponse) GetPart() isRunInlineResponse_Part {
@@ -1478,7 +1589,7 @@ type InlineHeader struct {
 
 func (x *InlineHeader) Reset() {
 	*x = InlineHeader{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[13]
+	mi := &file_opkit_v1_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1601,7 @@ func (x *InlineHeader) String() string {
 func (*InlineHeader) ProtoMessage() {}
 
 func (x *InlineHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[13]
+	mi := &file_opkit_v1_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1614,7 @@ func (x *InlineHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineHeader.ProtoReflect.Descriptor instead.
 func (*InlineHeader) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{13}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InlineHeader) GetRun() *RunRequest {
@@ -1552,7 +1663,7 @@ type Constant struct {
 
 func (x *Constant) Reset() {
 	*x = Constant{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	mi := &file_opkit_v1_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1675,7 @@ func (x *Constant) String() string {
 func (*Constant) ProtoMessage() {}
 
 func (x *Constant) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	mi := &file_opkit_v1_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1688,7 @@ func (x *Constant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constant.ProtoReflect.Descriptor instead.
 func (*Constant) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{14}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Constant) GetConstant() uint64 {
@@ -1604,7 +1715,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[15]
+	mi := &file_opkit_v1_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1727,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[15]
+	mi := &file_opkit_v1_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1740,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{15}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Span) GetOffset() uint64 {
@@ -1657,7 +1768,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[16]
+	mi := &file_opkit_v1_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1780,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[16]
+	mi := &file_opkit_v1_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1793,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{16}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Chunk) GetOffset() uint64 {
@@ -1709,7 +1820,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[17]
+	mi := &file_opkit_v1_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1721,7 +1832,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[17]
+	mi := &file_opkit_v1_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1734,7 +1845,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{17}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelRequest) GetId() uint64 {
@@ -1752,7 +1863,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[18]
+	mi := &file_opkit_v1_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1875,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[18]
+	mi := &file_opkit_v1_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,19 +1888,20 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{18}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{19}
 }
 
 type ForgetRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Constants     []uint64               `protobuf:"varint,1,rep,packed,name=constants,proto3" json:"constants,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// And the ids of batches.
+	Constants     []uint64 `protobuf:"varint,1,rep,packed,name=constants,proto3" json:"constants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[19]
+	mi := &file_opkit_v1_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1913,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[19]
+	mi := &file_opkit_v1_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1926,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{19}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ForgetRequest) GetConstants() []uint64 {
@@ -1832,7 +1944,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[20]
+	mi := &file_opkit_v1_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1956,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[20]
+	mi := &file_opkit_v1_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1969,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{20}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{21}
 }
 
 type InferRequest struct {
@@ -1874,7 +1986,7 @@ type InferRequest struct {
 
 func (x *InferRequest) Reset() {
 	*x = InferRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[21]
+	mi := &file_opkit_v1_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +1998,7 @@ func (x *InferRequest) String() string {
 func (*InferRequest) ProtoMessage() {}
 
 func (x *InferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[21]
+	mi := &file_opkit_v1_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +2011,7 @@ func (x *InferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferRequest.ProtoReflect.Descriptor instead.
 func (*InferRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{21}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InferRequest) GetOp() string {
@@ -1947,7 +2059,7 @@ type InferResponse struct {
 
 func (x *InferResponse) Reset() {
 	*x = InferResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[22]
+	mi := &file_opkit_v1_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1959,7 +2071,7 @@ func (x *InferResponse) String() string {
 func (*InferResponse) ProtoMessage() {}
 
 func (x *InferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[22]
+	mi := &file_opkit_v1_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1972,7 +2084,7 @@ func (x *InferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferResponse.ProtoReflect.Descriptor instead.
 func (*InferResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{22}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *InferResponse) GetError() string {
@@ -2038,7 +2150,7 @@ type Tensor struct {
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[23]
+	mi := &file_opkit_v1_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +2162,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[23]
+	mi := &file_opkit_v1_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,7 +2175,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{23}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Tensor) GetDtype() DataType {
@@ -2146,7 +2258,7 @@ type NamedAttribute struct {
 
 func (x *NamedAttribute) Reset() {
 	*x = NamedAttribute{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[24]
+	mi := &file_opkit_v1_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2270,7 @@ func (x *NamedAttribute) String() string {
 func (*NamedAttribute) ProtoMessage() {}
 
 func (x *NamedAttribute) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[24]
+	mi := &file_opkit_v1_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2283,7 @@ func (x *NamedAttribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedAttribute.ProtoReflect.Descriptor instead.
 func (*NamedAttribute) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{24}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NamedAttribute) GetName() string {
@@ -2219,7 +2331,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[25]
+	mi := &file_opkit_v1_backend_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2343,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[25]
+	mi := &file_opkit_v1_backend_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2356,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{25}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Attribute) GetValue() isAttribute_Value {
@@ -2554,7 +2666,7 @@ type BoolList struct {
 
 func (x *BoolList) Reset() {
 	*x = BoolList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[26]
+	mi := &file_opkit_v1_backend_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2678,7 @@ func (x *BoolList) String() string {
 func (*BoolList) ProtoMessage() {}
 
 func (x *BoolList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[26]
+	mi := &file_opkit_v1_backend_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2691,7 @@ func (x *BoolList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoolList.ProtoReflect.Descriptor instead.
 func (*BoolList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{26}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BoolList) GetValues() []bool {
@@ -2598,7 +2710,7 @@ type Int32List struct {
 
 func (x *Int32List) Reset() {
 	*x = Int32List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[27]
+	mi := &file_opkit_v1_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2610,7 +2722,7 @@ func (x *Int32List) String() string {
 func (*Int32List) ProtoMessage() {}
 
 func (x *Int32List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[27]
+	mi := &file_opkit_v1_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2623,7 +2735,7 @@ func (x *Int32List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Int32List.ProtoReflect.Descriptor instead.
 func (*Int32List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{27}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Int32List) GetValues() []int32 {
@@ -2642,7 +2754,7 @@ type Int64List struct {
 
 func (x *Int64List) Reset() {
 	*x = Int64List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[28]
+	mi := &file_opkit_v1_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2766,7 @@ func (x *Int64List) String() string {
 func (*Int64List) ProtoMessage() {}
 
 func (x *Int64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[28]
+	mi := &file_opkit_v1_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2779,7 @@ func (x *Int64List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Int64List.ProtoReflect.Descriptor instead.
 func (*Int64List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{28}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Int64List) GetValues() []int64 {
@@ -2686,7 +2798,7 @@ type Float32List struct {
 
 func (x *Float32List) Reset() {
 	*x = Float32List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[29]
+	mi := &file_opkit_v1_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2810,7 @@ func (x *Float32List) String() string {
 func (*Float32List) ProtoMessage() {}
 
 func (x *Float32List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[29]
+	mi := &file_opkit_v1_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2711,7 +2823,7 @@ func (x *Float32List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Float32List.ProtoReflect.Descriptor instead.
 func (*Float32List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{29}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Float32List) GetValues() []float32 {
@@ -2730,7 +2842,7 @@ type Float64List struct {
 
 func (x *Float64List) Reset() {
 	*x = Float64List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[30]
+	mi := &file_opkit_v1_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +2854,7 @@ func (x *Float64List) String() string {
 func (*Float64List) ProtoMessage() {}
 
 func (x *Float64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[30]
+	mi := &file_opkit_v1_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +2867,7 @@ func (x *Float64List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Float64List.ProtoReflect.Descriptor instead.
 func (*Float64List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{30}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Float64List) GetValues() []float64 {
@@ -2774,7 +2886,7 @@ type StringList struct {
 
 func (x *StringList) Reset() {
 	*x = StringList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[31]
+	mi := &file_opkit_v1_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2786,7 +2898,7 @@ func (x *StringList) String() string {
 func (*StringList) ProtoMessage() {}
 
 func (x *StringList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[31]
+	mi := &file_opkit_v1_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2799,7 +2911,7 @@ func (x *StringList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringList.ProtoReflect.Descriptor instead.
 func (*StringList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{31}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StringList) GetValues() [][]byte {
@@ -2818,7 +2930,7 @@ type ScalarList struct {
 
 func (x *ScalarList) Reset() {
 	*x = ScalarList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[32]
+	mi := &file_opkit_v1_backend_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2830,7 +2942,7 @@ func (x *ScalarList) String() string {
 func (*ScalarList) ProtoMessage() {}
 
 func (x *ScalarList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[32]
+	mi := &file_opkit_v1_backend_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2843,7 +2955,7 @@ func (x *ScalarList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScalarList.ProtoReflect.Descriptor instead.
 func (*ScalarList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{32}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ScalarList) GetValues() []*Scalar {
@@ -2867,7 +2979,7 @@ type Scalar struct {
 
 func (x *Scalar) Reset() {
 	*x = Scalar{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[33]
+	mi := &file_opkit_v1_backend_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2879,7 +2991,7 @@ func (x *Scalar) String() string {
 func (*Scalar) ProtoMessage() {}
 
 func (x *Scalar) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[33]
+	mi := &file_opkit_v1_backend_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2892,7 +3004,7 @@ func (x *Scalar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scalar.ProtoReflect.Descriptor instead.
 func (*Scalar) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Scalar) GetDtype() DataType {
@@ -2927,7 +3039,7 @@ type IntArray struct {
 
 func (x *IntArray) Reset() {
 	*x = IntArray{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[34]
+	mi := &file_opkit_v1_backend_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2939,7 +3051,7 @@ func (x *IntArray) String() string {
 func (*IntArray) ProtoMessage() {}
 
 func (x *IntArray) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[34]
+	mi := &file_opkit_v1_backend_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2952,7 +3064,7 @@ func (x *IntArray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntArray.ProtoReflect.Descriptor instead.
 func (*IntArray) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{34}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *IntArray) GetValues() []int64 {
@@ -2980,7 +3092,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[35]
+	mi := &file_opkit_v1_backend_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2992,7 +3104,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[35]
+	mi := &file_opkit_v1_backend_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3005,7 +3117,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{35}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Place) GetName() string {
@@ -3061,7 +3173,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[36]
+	mi := &file_opkit_v1_backend_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3073,7 +3185,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[36]
+	mi := &file_opkit_v1_backend_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3086,7 +3198,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Op) GetName() string {
@@ -3231,7 +3343,7 @@ type Case struct {
 
 func (x *Case) Reset() {
 	*x = Case{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[37]
+	mi := &file_opkit_v1_backend_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3243,7 +3355,7 @@ func (x *Case) String() string {
 func (*Case) ProtoMessage() {}
 
 func (x *Case) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[37]
+	mi := &file_opkit_v1_backend_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3256,7 +3368,7 @@ func (x *Case) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Case.ProtoReflect.Descriptor instead.
 func (*Case) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Case) GetName() string {
@@ -3320,7 +3432,7 @@ type Op_Input struct {
 
 func (x *Op_Input) Reset() {
 	*x = Op_Input{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[38]
+	mi := &file_opkit_v1_backend_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3332,7 +3444,7 @@ func (x *Op_Input) String() string {
 func (*Op_Input) ProtoMessage() {}
 
 func (x *Op_Input) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[38]
+	mi := &file_opkit_v1_backend_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3345,7 +3457,7 @@ func (x *Op_Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Input.ProtoReflect.Descriptor instead.
 func (*Op_Input) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *Op_Input) GetName() string {
@@ -3413,7 +3525,7 @@ type Op_Attr struct {
 
 func (x *Op_Attr) Reset() {
 	*x = Op_Attr{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[39]
+	mi := &file_opkit_v1_backend_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3425,7 +3537,7 @@ func (x *Op_Attr) String() string {
 func (*Op_Attr) ProtoMessage() {}
 
 func (x *Op_Attr) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[39]
+	mi := &file_opkit_v1_backend_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3438,7 +3550,7 @@ func (x *Op_Attr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Attr.ProtoReflect.Descriptor instead.
 func (*Op_Attr) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 1}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37, 1}
 }
 
 func (x *Op_Attr) GetName() string {
@@ -3495,7 +3607,7 @@ type Op_Output struct {
 
 func (x *Op_Output) Reset() {
 	*x = Op_Output{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[40]
+	mi := &file_opkit_v1_backend_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +3619,7 @@ func (x *Op_Output) String() string {
 func (*Op_Output) ProtoMessage() {}
 
 func (x *Op_Output) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[40]
+	mi := &file_opkit_v1_backend_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +3632,7 @@ func (x *Op_Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Output.ProtoReflect.Descriptor instead.
 func (*Op_Output) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 2}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37, 2}
 }
 
 func (x *Op_Output) GetName() string {
@@ -3557,7 +3669,7 @@ type Op_Bound struct {
 
 func (x *Op_Bound) Reset() {
 	*x = Op_Bound{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[41]
+	mi := &file_opkit_v1_backend_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3569,7 +3681,7 @@ func (x *Op_Bound) String() string {
 func (*Op_Bound) ProtoMessage() {}
 
 func (x *Op_Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[41]
+	mi := &file_opkit_v1_backend_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3582,7 +3694,7 @@ func (x *Op_Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Bound.ProtoReflect.Descriptor instead.
 func (*Op_Bound) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 3}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37, 3}
 }
 
 func (x *Op_Bound) GetEpsilons() float64 {
@@ -3611,7 +3723,7 @@ var File_opkit_v1_backend_proto protoreflect.FileDescriptor
 const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\n" +
 	"\x16opkit/v1/backend.proto\x12\bopkit.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xfb\x01\n" +
+	"\x0fDescribeRequest\"\x97\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1a\n" +
@@ -3619,7 +3731,8 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\bfeatures\x18\x04 \x03(\tR\bfeatures\x12*\n" +
 	"\akernels\x18\x05 \x03(\v2\x10.opkit.v1.KernelR\akernels\x12\x1e\n" +
 	"\x03ops\x18\x06 \x03(\v2\f.opkit.v1.OpR\x03ops\x125\n" +
-	"\rlater_kernels\x18\a \x03(\v2\x10.opkit.v1.KernelR\flaterKernels\"\xda\x02\n" +
+	"\rlater_kernels\x18\a \x03(\v2\x10.opkit.v1.KernelR\flaterKernels\x12\x1a\n" +
+	"\bcompiles\x18\b \x01(\bR\bcompiles\"\xf9\x02\n" +
 	"\x06Kernel\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12(\n" +
 	"\x05dtype\x18\x02 \x01(\x0e2\x12.opkit.v1.DataTypeR\x05dtype\x12(\n" +
@@ -3634,7 +3747,9 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"extensions\x12\x1a\n" +
 	"\bfeatures\x18\n" +
 	" \x03(\tR\bfeatures\x120\n" +
-	"\tprecision\x18\v \x01(\x0e2\x12.opkit.v1.DataTypeR\tprecision\"z\n" +
+	"\tprecision\x18\v \x01(\x0e2\x12.opkit.v1.DataTypeR\tprecision\x12\x1d\n" +
+	"\n" +
+	"batch_only\x18\f \x01(\bR\tbatchOnly\"z\n" +
 	"\fStartRequest\x12'\n" +
 	"\x06levels\x18\x01 \x03(\x0e2\x0f.opkit.v1.LevelR\x06levels\x12\x18\n" +
 	"\athreads\x18\x02 \x01(\x05R\athreads\x12'\n" +
@@ -3648,7 +3763,7 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\n" +
 	"Withdrawal\x12\x16\n" +
 	"\x06kernel\x18\x01 \x01(\rR\x06kernel\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xd8\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xff\x01\n" +
 	"\n" +
 	"RunRequest\x12$\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0e.opkit.v1.StepR\x05steps\x12\x18\n" +
@@ -3658,8 +3773,14 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x05guard\x18\x05 \x01(\bR\x05guard\x12\x0e\n" +
 	"\x02id\x18\x06 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04pack\x18\a \x01(\bR\x04pack\x12\x17\n" +
-	"\x04room\x18\b \x01(\x04H\x00R\x04room\x88\x01\x01B\a\n" +
-	"\x05_room\"\xa4\x01\n" +
+	"\x04room\x18\b \x01(\x04H\x00R\x04room\x88\x01\x01\x12%\n" +
+	"\x05batch\x18\t \x01(\v2\x0f.opkit.v1.BatchR\x05batchB\a\n" +
+	"\x05_room\"]\n" +
+	"\x05Batch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05fixed\x18\x02 \x03(\bR\x05fixed\x12\x14\n" +
+	"\x05reads\x18\x03 \x03(\x11R\x05reads\x12\x18\n" +
+	"\aoutputs\x18\x04 \x03(\rR\aoutputs\"\xa4\x01\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06kernel\x18\x01 \x01(\rR\x06kernel\x12(\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x10.opkit.v1.TensorR\x06inputs\x12*\n" +
@@ -3928,7 +4049,7 @@ func file_opkit_v1_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_opkit_v1_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_opkit_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_opkit_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_opkit_v1_backend_proto_goTypes = []any{
 	(Level)(0),                // 0: opkit.v1.Level
 	(DataType)(0),             // 1: opkit.v1.DataType
@@ -3943,45 +4064,46 @@ var file_opkit_v1_backend_proto_goTypes = []any{
 	(*StartResponse)(nil),     // 10: opkit.v1.StartResponse
 	(*Withdrawal)(nil),        // 11: opkit.v1.Withdrawal
 	(*RunRequest)(nil),        // 12: opkit.v1.RunRequest
-	(*Step)(nil),              // 13: opkit.v1.Step
-	(*RunResponse)(nil),       // 14: opkit.v1.RunResponse
-	(*Holding)(nil),           // 15: opkit.v1.Holding
-	(*Failure)(nil),           // 16: opkit.v1.Failure
-	(*RunInlineRequest)(nil),  // 17: opkit.v1.RunInlineRequest
-	(*RunInlineResponse)(nil), // 18: opkit.v1.RunInlineResponse
-	(*InlineHeader)(nil),      // 19: opkit.v1.InlineHeader
-	(*Constant)(nil),          // 20: opkit.v1.Constant
-	(*Span)(nil),              // 21: opkit.v1.Span
-	(*Chunk)(nil),             // 22: opkit.v1.Chunk
-	(*CancelRequest)(nil),     // 23: opkit.v1.CancelRequest
-	(*CancelResponse)(nil),    // 24: opkit.v1.CancelResponse
-	(*ForgetRequest)(nil),     // 25: opkit.v1.ForgetRequest
-	(*ForgetResponse)(nil),    // 26: opkit.v1.ForgetResponse
-	(*InferRequest)(nil),      // 27: opkit.v1.InferRequest
-	(*InferResponse)(nil),     // 28: opkit.v1.InferResponse
-	(*Tensor)(nil),            // 29: opkit.v1.Tensor
-	(*NamedAttribute)(nil),    // 30: opkit.v1.NamedAttribute
-	(*Attribute)(nil),         // 31: opkit.v1.Attribute
-	(*BoolList)(nil),          // 32: opkit.v1.BoolList
-	(*Int32List)(nil),         // 33: opkit.v1.Int32List
-	(*Int64List)(nil),         // 34: opkit.v1.Int64List
-	(*Float32List)(nil),       // 35: opkit.v1.Float32List
-	(*Float64List)(nil),       // 36: opkit.v1.Float64List
-	(*StringList)(nil),        // 37: opkit.v1.StringList
-	(*ScalarList)(nil),        // 38: opkit.v1.ScalarList
-	(*Scalar)(nil),            // 39: opkit.v1.Scalar
-	(*IntArray)(nil),          // 40: opkit.v1.IntArray
-	(*Place)(nil),             // 41: opkit.v1.Place
-	(*Op)(nil),                // 42: opkit.v1.Op
-	(*Case)(nil),              // 43: opkit.v1.Case
-	(*Op_Input)(nil),          // 44: opkit.v1.Op.Input
-	(*Op_Attr)(nil),           // 45: opkit.v1.Op.Attr
-	(*Op_Output)(nil),         // 46: opkit.v1.Op.Output
-	(*Op_Bound)(nil),          // 47: opkit.v1.Op.Bound
+	(*Batch)(nil),             // 13: opkit.v1.Batch
+	(*Step)(nil),              // 14: opkit.v1.Step
+	(*RunResponse)(nil),       // 15: opkit.v1.RunResponse
+	(*Holding)(nil),           // 16: opkit.v1.Holding
+	(*Failure)(nil),           // 17: opkit.v1.Failure
+	(*RunInlineRequest)(nil),  // 18: opkit.v1.RunInlineRequest
+	(*RunInlineResponse)(nil), // 19: opkit.v1.RunInlineResponse
+	(*InlineHeader)(nil),      // 20: opkit.v1.InlineHeader
+	(*Constant)(nil),          // 21: opkit.v1.Constant
+	(*Span)(nil),              // 22: opkit.v1.Span
+	(*Chunk)(nil),             // 23: opkit.v1.Chunk
+	(*CancelRequest)(nil),     // 24: opkit.v1.CancelRequest
+	(*CancelResponse)(nil),    // 25: opkit.v1.CancelResponse
+	(*ForgetRequest)(nil),     // 26: opkit.v1.ForgetRequest
+	(*ForgetResponse)(nil),    // 27: opkit.v1.ForgetResponse
+	(*InferRequest)(nil),      // 28: opkit.v1.InferRequest
+	(*InferResponse)(nil),     // 29: opkit.v1.InferResponse
+	(*Tensor)(nil),            // 30: opkit.v1.Tensor
+	(*NamedAttribute)(nil),    // 31: opkit.v1.NamedAttribute
+	(*Attribute)(nil),         // 32: opkit.v1.Attribute
+	(*BoolList)(nil),          // 33: opkit.v1.BoolList
+	(*Int32List)(nil),         // 34: opkit.v1.Int32List
+	(*Int64List)(nil),         // 35: opkit.v1.Int64List
+	(*Float32List)(nil),       // 36: opkit.v1.Float32List
+	(*Float64List)(nil),       // 37: opkit.v1.Float64List
+	(*StringList)(nil),        // 38: opkit.v1.StringList
+	(*ScalarList)(nil),        // 39: opkit.v1.ScalarList
+	(*Scalar)(nil),            // 40: opkit.v1.Scalar
+	(*IntArray)(nil),          // 41: opkit.v1.IntArray
+	(*Place)(nil),             // 42: opkit.v1.Place
+	(*Op)(nil),                // 43: opkit.v1.Op
+	(*Case)(nil),              // 44: opkit.v1.Case
+	(*Op_Input)(nil),          // 45: opkit.v1.Op.Input
+	(*Op_Attr)(nil),           // 46: opkit.v1.Op.Attr
+	(*Op_Output)(nil),         // 47: opkit.v1.Op.Output
+	(*Op_Bound)(nil),          // 48: opkit.v1.Op.Bound
 }
 var file_opkit_v1_backend_proto_depIdxs = []int32{
 	8,  // 0: opkit.v1.DescribeResponse.kernels:type_name -> opkit.v1.Kernel
-	42, // 1: opkit.v1.DescribeResponse.ops:type_name -> opkit.v1.Op
+	43, // 1: opkit.v1.DescribeResponse.ops:type_name -> opkit.v1.Op
 	8,  // 2: opkit.v1.DescribeResponse.later_kernels:type_name -> opkit.v1.Kernel
 	1,  // 3: opkit.v1.Kernel.dtype:type_name -> opkit.v1.DataType
 	2,  // 4: opkit.v1.Kernel.layout:type_name -> opkit.v1.Layout
@@ -3990,75 +4112,76 @@ var file_opkit_v1_backend_proto_depIdxs = []int32{
 	0,  // 7: opkit.v1.StartResponse.level:type_name -> opkit.v1.Level
 	11, // 8: opkit.v1.StartResponse.withdrawn:type_name -> opkit.v1.Withdrawal
 	0,  // 9: opkit.v1.StartResponse.min_work_level:type_name -> opkit.v1.Level
-	13, // 10: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
-	29, // 11: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
-	29, // 12: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
-	30, // 13: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
-	16, // 14: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
-	15, // 15: opkit.v1.RunResponse.holdings:type_name -> opkit.v1.Holding
-	4,  // 16: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
-	19, // 17: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
-	22, // 18: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
-	22, // 19: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
-	14, // 20: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
-	12, // 21: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
-	21, // 22: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
-	20, // 23: opkit.v1.InlineHeader.keep:type_name -> opkit.v1.Constant
-	21, // 24: opkit.v1.Constant.elements:type_name -> opkit.v1.Span
-	29, // 25: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
-	30, // 26: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
-	29, // 27: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
-	30, // 28: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
-	1,  // 29: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
-	2,  // 30: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
-	34, // 31: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
-	31, // 32: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
-	32, // 33: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
-	33, // 34: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
-	34, // 35: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
-	35, // 36: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
-	36, // 37: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
-	37, // 38: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
-	39, // 39: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
-	38, // 40: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
-	40, // 41: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
-	1,  // 42: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
-	2,  // 43: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
-	41, // 44: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
-	29, // 45: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
-	39, // 46: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
-	1,  // 47: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
-	44, // 48: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
-	45, // 49: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
-	46, // 50: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
-	1,  // 51: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
-	47, // 52: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
-	43, // 53: opkit.v1.Op.cases:type_name -> opkit.v1.Case
-	29, // 54: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
-	30, // 55: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
-	29, // 56: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
-	3,  // 57: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
-	31, // 58: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
-	5,  // 59: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
-	6,  // 60: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
-	9,  // 61: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
-	12, // 62: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
-	17, // 63: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
-	27, // 64: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
-	23, // 65: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
-	25, // 66: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
-	7,  // 67: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
-	10, // 68: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
-	14, // 69: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
-	18, // 70: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
-	28, // 71: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
-	24, // 72: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
-	26, // 73: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
-	67, // [67:74] is the sub-list for method output_type
-	60, // [60:67] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	14, // 10: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
+	13, // 11: opkit.v1.RunRequest.batch:type_name -> opkit.v1.Batch
+	30, // 12: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
+	30, // 13: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
+	31, // 14: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
+	17, // 15: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
+	16, // 16: opkit.v1.RunResponse.holdings:type_name -> opkit.v1.Holding
+	4,  // 17: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
+	20, // 18: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
+	23, // 19: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
+	23, // 20: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
+	15, // 21: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
+	12, // 22: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
+	22, // 23: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
+	21, // 24: opkit.v1.InlineHeader.keep:type_name -> opkit.v1.Constant
+	22, // 25: opkit.v1.Constant.elements:type_name -> opkit.v1.Span
+	30, // 26: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
+	31, // 27: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
+	30, // 28: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
+	31, // 29: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
+	1,  // 30: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
+	2,  // 31: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
+	35, // 32: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
+	32, // 33: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
+	33, // 34: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
+	34, // 35: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
+	35, // 36: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
+	36, // 37: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
+	37, // 38: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
+	38, // 39: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
+	40, // 40: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
+	39, // 41: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
+	41, // 42: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
+	1,  // 43: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
+	2,  // 44: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
+	42, // 45: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
+	30, // 46: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
+	40, // 47: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
+	1,  // 48: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
+	45, // 49: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
+	46, // 50: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
+	47, // 51: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
+	1,  // 52: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
+	48, // 53: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
+	44, // 54: opkit.v1.Op.cases:type_name -> opkit.v1.Case
+	30, // 55: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
+	31, // 56: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
+	30, // 57: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
+	3,  // 58: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
+	32, // 59: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
+	5,  // 60: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
+	6,  // 61: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
+	9,  // 62: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
+	12, // 63: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
+	18, // 64: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
+	28, // 65: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
+	24, // 66: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
+	26, // 67: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
+	7,  // 68: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
+	10, // 69: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
+	15, // 70: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
+	19, // 71: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
+	29, // 72: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
+	25, // 73: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
+	27, // 74: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
+	68, // [68:75] is the sub-list for method output_type
+	61, // [61:68] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_opkit_v1_backend_proto_init() }
@@ -4067,15 +4190,15 @@ func file_opkit_v1_backend_proto_init() {
 		return
 	}
 	file_opkit_v1_backend_proto_msgTypes[6].OneofWrappers = []any{}
-	file_opkit_v1_backend_proto_msgTypes[11].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[12].OneofWrappers = []any{
 		(*RunInlineRequest_Header)(nil),
 		(*RunInlineRequest_Chunk)(nil),
 	}
-	file_opkit_v1_backend_proto_msgTypes[12].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[13].OneofWrappers = []any{
 		(*RunInlineResponse_Chunk)(nil),
 		(*RunInlineResponse_Result)(nil),
 	}
-	file_opkit_v1_backend_proto_msgTypes[25].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[26].OneofWrappers = []any{
 		(*Attribute_BoolValue)(nil),
 		(*Attribute_Int32Value)(nil),
 		(*Attribute_Int64Value)(nil),
@@ -4102,7 +4225,7 @@ func file_opkit_v1_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_opkit_v1_backend_proto_rawDesc), len(file_opkit_v1_backend_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
