@@ -11,6 +11,7 @@
 // precision has the wider bound that kernelapi.Kernel states. The kernels of a
 // custom op run on the op's own cases. Every case is run with several
 // thread counts, misaligned, in place where the op allows, and next to no-access pages.
+// A kernelapi.Compiler is also checked on random graphs, whose Result has the Op "(batches)".
 package kerneltest
 
 import (
@@ -111,7 +112,10 @@ func run(ctx context.Context, backend conform.Backend, path string, options Opti
 			options.Progress(result, done+1, len(chosen))
 		}
 	}
-	return report, nil
+	if description.Compiles && options.Case == "" {
+		err = report.checkBatches(ctx, &checker, description, chosen, cmp.Or(path, description.Name), options)
+	}
+	return report, err
 }
 
 // kernels returns the indices of the kernels to check, by op.

@@ -24,6 +24,9 @@ type Report struct {
 	Skipped int      `json:"skipped"`
 	Cases   int      `json:"cases"`
 	Results []Result `json:"results"`
+	// Graphs counts the random graphs that a kernelapi.Compiler passed. If that check
+	// fails or is skipped, it counts as a kernel that is.
+	Graphs int `json:"graphs,omitempty"`
 }
 
 // Status is the verdict on a kernel.
@@ -92,6 +95,9 @@ func (r Result) String() string {
 
 // variety tells the kernels of one op apart.
 func (r Result) variety() string {
+	if r.Op == batchesOp {
+		return "random graphs"
+	}
 	text := r.DType.String()
 	if r.Layout != attr.AnyLayout {
 		text += "@" + r.Layout.String()
@@ -104,8 +110,12 @@ func (r Result) variety() string {
 
 // String sums the report up in one line.
 func (r *Report) String() string {
+	checked := count(r.Cases, "case")
+	if r.Graphs > 0 {
+		checked += ", " + count(r.Graphs, "graph")
+	}
 	return fmt.Sprintf("%s: %s passed, %d failed, %d skipped (%s, seed %d)",
-		r.Backend, count(r.Passed, "kernel"), r.Failed, r.Skipped, count(r.Cases, "case"), r.Seed)
+		r.Backend, count(r.Passed, "kernel"), r.Failed, r.Skipped, checked, r.Seed)
 }
 
 func count(n int, noun string) string {

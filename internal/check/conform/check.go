@@ -20,7 +20,7 @@ import (
 func (s *session) check(ctx context.Context, expect func(*cases.Case) (*compare.Expected, error)) error {
 	var first []kernelapi.Tensor
 	var expected *compare.Expected
-	for i, v := range variants(s.c, s.described.Kernels[s.kernel].Packs) {
+	for i, v := range variants(s.c, &s.described.Kernels[s.kernel]) {
 		out, err := s.outputs(ctx, v)
 		switch {
 		case err != nil:

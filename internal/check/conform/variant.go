@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/kernel/engine"
 )
 
 // none is the overwrites of a run whose outputs have memory of their own.
@@ -42,17 +43,20 @@ func (v variant) String() string {
 }
 
 // variants lists the runs of a case. The first is the plainest.
-func variants(c *cases.Case, packs bool) []variant {
+func variants(c *cases.Case, kernel *engine.Kernel) []variant {
 	all := []variant{
 		{threads: 1, guarded: true, poison: 0xa5, overwrites: none},
 		{threads: 3, guarded: true, constant: !c.Op.InPlace, poison: 0x5a, overwrites: none},
-		{threads: MostThreads, misaligned: true, packed: packs && !c.Op.InPlace, poison: 0xff, overwrites: none},
+		{threads: MostThreads, misaligned: true, packed: kernel.Packs && !c.Op.InPlace, poison: 0xff, overwrites: none},
 	}
 	if c.Op.InPlace {
 		for i := range all {
 			all[i].overwrites = 0
 		}
 		return all
+	}
+	if kernel.BatchOnly {
+		return all // no output of a batch overlaps an input
 	}
 	for i, t := range c.In {
 		if c.Op.Elementwise && len(t.Data) > 0 && !c.Op.InputAt(i).MetaOnly && t.DType == c.Out[0].DType && slices.Equal(t.Dims, c.Out[0].Dims) {
