@@ -23,7 +23,7 @@ var importOrder = [][]string{
 	{"kernelapi/serve"},
 	{"backends"},
 	{"internal/plugin", "internal/check/conform/process", "internal/tool"},
-	{"internal/exec/packing", "internal/exec/backend", "internal/exec/graph"},
+	{"internal/exec/record", "internal/exec/packing", "internal/exec/backend", "internal/exec/graph"},
 	{"internal/exec/resolve", "internal/exec/pass"},
 	{"internal/exec/plan"},
 	{"internal/exec/run"},

@@ -22,6 +22,7 @@ type config struct {
 	hook         func(CallInfo)
 	services     []Service
 	skipped      []string // passes
+	recording    string
 }
 
 // WithThreads sets the thread budget. The default is GOMAXPROCS, which respects
@@ -44,6 +45,10 @@ func WithLogger(logger *slog.Logger) Option {
 
 // WithCallHook has hook called after every kernel call, on the caller's goroutine.
 func WithCallHook(hook func(CallInfo)) Option { return func(c *config) { c.hook = hook } }
+
+// WithRecording has the host note each distinct kernel call in a text file, for opsctl's --calls: its op, shapes,
+// attributes and count, but no tensor's elements. It takes the place of OPKIT_RECORD, and "" records nothing.
+func WithRecording(path string) Option { return func(c *config) { c.recording = path } }
 
 // WithoutPasses has Programs go without the named rewrites, or "all" of them, in addition to those in
 // OPKIT_SKIP_PASSES. They are listed in docs/passes.md.

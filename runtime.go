@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/exec/pass"
+	"github.com/opkit/opkit/internal/exec/record"
 	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
@@ -37,7 +38,7 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	if ctx == nil {
 		return nil, run.ErrNilContext
 	}
-	c := config{seed: rand.Uint64()}
+	c := config{seed: rand.Uint64(), recording: os.Getenv("OPKIT_RECORD")}
 	for _, option := range options {
 		if option != nil {
 			option(&c)
@@ -58,7 +59,12 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 		host.Hook = func(call run.CallInfo) { c.hook(CallInfo(call)) }
 	}
 	rt := &Runtime{host}
-	err = host.Backends.Link(ctx)
+	if c.recording != "" {
+		host.Recorder, err = record.Open(c.recording, host.Backends.Config().Log)
+	}
+	if err == nil {
+		err = host.Backends.Link(ctx)
+	}
 	for i := 0; i < len(c.services) && err == nil; i++ {
 		err = rt.startService(ctx, c.services[i])
 	}

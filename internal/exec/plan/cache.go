@@ -141,6 +141,9 @@ func (c *Cache) keep(at site, s *Segment, key string) {
 	const overhead = 1 << 10
 	entry := &cached{bytes: s.Footprint() + len(key) + overhead, key: key}
 	s.Hold()
+	for _, call := range s.Calls {
+		entry.bytes += 2 * len(call) // the steps have its parts too
+	}
 	entry.segment.Store(s)
 
 	c.mu.Lock()

@@ -22,6 +22,9 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node, reads 
 	}
 	middle := len(p.Steps)
 	at := start + slices.IndexFunc(p.Steps[start:], func(s resolve.Step) bool { return s.Call.Op == n.Op })
+	if p.Recording && at >= start {
+		p.Steps[at].Parts = p.describeParts(ctx, in, n)
+	}
 	fits := fusedErr == nil && labelAsDescribed(in, n, fused)
 	if fits && at >= start && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
 		return in.define(n, fused)

@@ -20,7 +20,8 @@ type Plan struct {
 	Literals  []resolve.BufferID // known buffers that each run copies into the workspace
 	Workspace int                // bytes, for all the intermediate values
 	Work      int
-	HasOffers bool // some batch has an Offer
+	HasOffers bool     // some batch has an Offer
+	Calls     []string // the steps as a recording lists them; nil unless Recording
 
 	lastUse []int // of each buffer, or unused
 }
@@ -41,6 +42,9 @@ const unused = -1
 func (p *Plan) Place(results []resolve.Operand) error {
 	p.Results = results
 	p.dropDeadSteps()
+	if p.Calls = nil; p.Recording {
+		p.Calls = p.describeCalls()
+	}
 	for i, result := range results {
 		if b := &p.Buffers[result.Buffer]; b.Home == resolve.InWorkspace && !b.Known {
 			b.Home, b.Index = resolve.InResult, i

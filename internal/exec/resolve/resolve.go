@@ -26,6 +26,8 @@ type Options struct {
 	InBatch bool
 	// Probe asks kernels that may decline. Without it, they say so when they are run.
 	Probe bool
+	// Recording has a plan describe its calls.
+	Recording bool
 }
 
 // Call is one use of an op.
@@ -56,6 +58,8 @@ type Step struct {
 	Label string
 	Entry *registry.Entry
 	Query registry.Query
+	// Parts describes, for a recording, the calls that a fused step stands for.
+	Parts []string
 }
 
 // Resolver collects the steps of one or more calls. Call Reset first. One that

@@ -17,6 +17,9 @@ import (
 // execute runs a plan's steps on tensors that follow its inputs and its results.
 // An error from a backend is a *backend.Failure.
 func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step, in, out []*tensor.Tensor) (err error) {
+	if p.Calls != nil {
+		r.record(p.Calls)
+	}
 	var workspace []byte
 	if p.Workspace > 0 {
 		if workspace, err = r.holds.Scratch(ctx, r.host.Heap, p.Workspace); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/backend"
+	"github.com/opkit/opkit/internal/exec/record"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/memory/tensor"
 )
@@ -23,7 +24,8 @@ var (
 type Host struct {
 	Heap     *tensor.Heap
 	Backends *backend.Set
-	Hook     func(CallInfo) // may be nil
+	Hook     func(CallInfo)   // may be nil
+	Recorder *record.Recorder // likewise
 	// SkippedPasses names the passes that Programs go without.
 	SkippedPasses map[string]bool
 
@@ -61,7 +63,7 @@ func (h *Host) Close() error {
 	if !h.Heap.Shut() {
 		return nil
 	}
-	return errors.Join(h.Backends.Close(), h.Heap.Close())
+	return errors.Join(h.Backends.Close(), h.Heap.Close(), h.Recorder.Close())
 }
 
 // nextSeed is SplitMix64.

@@ -128,6 +128,8 @@ func (r *Run) pack(ctx context.Context, segment *plan.Segment) error {
 func (h *Host) evaluate(ctx context.Context, n *graph.Node, in, reads []*tensor.Tensor, limit int) ([]*tensor.Tensor, error) {
 	r := h.Begin()
 	defer r.End()
+	r.folding = true
+	defer func() { r.folding = false }()
 	r.op, r.byName, r.In = n.Op, false, append(r.In, in...)
 	literals := make([]attr.Literal, len(reads))
 	for i, t := range reads {

@@ -59,6 +59,8 @@ type Run struct {
 	byName bool // a custom op wins over a standard one
 	calls  [callSlots]*resolvedCall
 	oneOff resolvedCall
+	// folding says that Build is computing a constant.
+	folding bool
 
 	// These serve Programs.
 	program *Program
@@ -105,7 +107,7 @@ func (h *Host) Ask(ctx context.Context, question func(resolve.Options) error) er
 }
 
 func (r *Run) options() resolve.Options {
-	return resolve.Options{Table: r.table, Pin: r.Pin, Refusals: r.history.refusals}
+	return resolve.Options{Table: r.table, Pin: r.Pin, Refusals: r.history.refusals, Recording: r.host.Recorder != nil}
 }
 
 func releaseAll(tensors []*tensor.Tensor) {
