@@ -226,6 +226,9 @@ func (c *Client) release() error {
 
 // plainError turns a gRPC error, whose text may be the plugin's, into one that is safe to show.
 func plainError(ctx context.Context, err error) error {
+	if deadline, limited := ctx.Deadline(); limited && !time.Now().Before(deadline) {
+		<-ctx.Done() // gRPC, or the plugin, may notice first
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -105,9 +105,9 @@ func (p *plugin) Start(ctx context.Context) (engine.Runner, *engine.Description,
 }
 
 func (p *plugin) connect(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, launch.DefaultTimeout)
+	describing, cancel := allow(ctx, "Describe")
 	defer cancel()
-	if err := p.client.Connect(ctx, p.process); err != nil {
+	if err := p.client.Connect(describing, p.process); err != nil {
 		return err
 	}
 	description := p.client.Description()
@@ -118,7 +118,16 @@ func (p *plugin) connect(ctx context.Context) error {
 	if err := conform.CheckFeatures(&description); err != nil {
 		return err
 	}
-	return p.client.Start(ctx)
+	starting, cancel := allow(ctx, "Start")
+	defer cancel()
+	return p.client.Start(starting)
+}
+
+// allow gives one of the backend's methods as long as a host would.
+func allow(ctx context.Context, method string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, launch.DefaultTimeout, fmt.Errorf(
+		"the backend's %s did not return within %v, which is as long as a host waits; to see where it hangs, run it with --debug under a debugger",
+		method, launch.DefaultTimeout))
 }
 
 func (p *plugin) Memory(size int) ([]byte, error) {
