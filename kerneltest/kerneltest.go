@@ -44,7 +44,13 @@ type Options struct {
 	Seed uint64   // of the inputs' values
 	// Case, as a Failure gives it, replaces the cases of the only op in Ops.
 	// Just the kernels that it reaches are checked.
-	Case    string
+	Case string
+	// Cases are more like Case.
+	Cases []string
+	// Calls, unless nil, is the text of a file that a host has recorded with opkit.WithRecording. Its calls, and
+	// the parts of the fused ones, replace the cases. Just the kernels that they reach are checked, and it is an
+	// error if they reach none. A custom op has no reference, so it keeps its own cases.
+	Calls   []byte
 	Timeout time.Duration // after which a run counts as a hang
 	// Progress, if set, is told of each kernel's result as it comes.
 	Progress func(result Result, done, total int)
@@ -87,16 +93,26 @@ func run(ctx context.Context, backend conform.Backend, path string, options Opti
 		return report, err
 	}
 	report.Backend = description.Name
+	if options.Case != "" {
+		options.Cases = append([]string{options.Case}, options.Cases...)
+	}
 	chosen, err := options.kernels(description)
 	if err != nil {
 		return report, err
 	}
 	checker := conform.Checker{
 		Backend: backend, Reference: generic.New().Describe().Kernels,
-		Seed: options.Seed, Timeout: cmp.Or(options.Timeout, DefaultTimeout), Named: options.Case,
+		Seed: options.Seed, Timeout: cmp.Or(options.Timeout, DefaultTimeout), Named: options.Cases, Choose: ownCases,
 	}
-	if options.Case != "" {
-		checker.Choose = options.onlyCase
+	var calls recording
+	if len(options.Cases) > 0 {
+		checker.Choose = options.namedCases
+	} else if options.Calls != nil {
+		if calls, err = readRecording(options.Calls, description); err != nil {
+			return report, err
+		}
+		checker.Choose = calls.casesOf
+		chosen = slices.DeleteFunc(chosen, func(i int) bool { return !calls.reaches(&description.Kernels[i]) })
 	}
 	for done, index := range chosen {
 		k, start := &description.Kernels[index], time.Now()
@@ -104,7 +120,7 @@ func run(ctx context.Context, backend conform.Backend, path string, options Opti
 		if err != nil {
 			return report, fmt.Errorf("checking %s on %v: %w", k.Op, k.DType, err)
 		}
-		if options.Case != "" && outcome == (conform.Outcome{Skipped: conform.NoCases}) {
+		if (len(options.Cases) > 0 || calls != nil) && outcome == (conform.Outcome{Skipped: conform.NoCases}) {
 			continue
 		}
 		result := report.add(k, outcome, cmp.Or(path, description.Name), time.Since(start))
@@ -112,16 +128,25 @@ func run(ctx context.Context, backend conform.Backend, path string, options Opti
 			options.Progress(result, done+1, len(chosen))
 		}
 	}
-	if description.Compiles && options.Case == "" {
+	if calls != nil && len(report.Results) == 0 {
+		return report, calls.mismatch(description)
+	}
+	if description.Compiles && len(options.Cases) == 0 && calls == nil {
 		err = report.checkBatches(ctx, &checker, description, chosen, cmp.Or(path, description.Name), options)
 	}
 	return report, err
 }
 
+func ownCases(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) {
+	return append(cases.For(op, k.DType, k.Layout), cases.ModelSized(op, k.DType, k.Layout)...), nil
+}
+
 // kernels returns the indices of the kernels to check, by op.
 func (o *Options) kernels(d *engine.Description) ([]int, error) {
 	switch {
-	case o.Case != "" && len(o.Ops) != 1:
+	case len(o.Cases) > 0 && o.Calls != nil:
+		return nil, fmt.Errorf("%w: both cases and recorded calls are given; want one or the other", attr.ErrInvalid)
+	case len(o.Cases) > 0 && len(o.Ops) != 1:
 		return nil, fmt.Errorf("%w: a case belongs to one op, but %d are chosen", attr.ErrInvalid, len(o.Ops))
 	case o.Timeout < 0:
 		return nil, fmt.Errorf("%w: the timeout is %v; want a positive one", attr.ErrInvalid, o.Timeout)
@@ -143,14 +168,25 @@ func (o *Options) kernels(d *engine.Description) ([]int, error) {
 	return chosen, nil
 }
 
-func (o *Options) onlyCase(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) {
-	if c, err := cases.Parse(op, k.DType, o.Case); err == nil {
+func (o *Options) namedCases(op *meta.Op, k *engine.Kernel) (all []*cases.Case, err error) {
+	for _, line := range o.Cases {
+		found, err := namedCase(op, k, line)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func namedCase(op *meta.Op, k *engine.Kernel, line string) ([]*cases.Case, error) {
+	if c, err := cases.Parse(op, k.DType, line); err == nil {
 		return slices.DeleteFunc([]*cases.Case{c}, func(c *cases.Case) bool { return !c.Reaches(k.DType, k.Layout) }), nil
 	}
 	// A case that only other dtypes can take is no mistake.
 	var err error
 	for _, dtype := range append(op.DTypes.List(), k.DType) {
-		if _, err = cases.Parse(op, dtype, o.Case); err == nil {
+		if _, err = cases.Parse(op, dtype, line); err == nil {
 			return nil, nil
 		}
 	}

@@ -50,8 +50,12 @@ type Result struct {
 	Cases    int           `json:"cases"`    // that passed
 	Declined int           `json:"declined"` // cases that its Accept refused
 	Elapsed  time.Duration `json:"elapsed_ns"`
-	Reason   string        `json:"reason,omitempty"` // why it was skipped
+	Reason   string        `json:"reason,omitempty"` // why it was skipped, or a call was left unchecked
 	Failure  *Failure      `json:"failure,omitempty"`
+	// Unchecked counts the recorded calls that are too large for the kit, or for which it drew no valid values.
+	Unchecked int `json:"unchecked,omitempty"`
+	// Withdrawn says that it was skipped because it does not serve on this machine.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Failure describes the smallest case on which a kernel fails.
@@ -89,7 +93,11 @@ func (r Result) String() string {
 	case Skipped:
 		return fmt.Sprintf("SKIP %s: %s", name, r.Reason)
 	default:
-		return fmt.Sprintf("ok   %s: %s", name, count(r.Cases, "case"))
+		text := fmt.Sprintf("ok   %s: %s", name, count(r.Cases, "case"))
+		if r.Unchecked > 0 {
+			text += fmt.Sprintf(", and %s left unchecked: %s", count(r.Unchecked, "call"), r.Reason)
+		}
+		return text
 	}
 }
 
@@ -138,6 +146,7 @@ func (r *Report) Err() error {
 
 func (r *Report) add(k *engine.Kernel, outcome conform.Outcome, source string, elapsed time.Duration) Result {
 	result := Result{Op: k.Op, DType: k.DType, Layout: k.Layout, Variant: k.Variant(), Cases: outcome.Passed, Declined: outcome.Declined, Elapsed: elapsed}
+	result.Unchecked, result.Reason, result.Withdrawn = outcome.Unchecked, plain(outcome.WhyUnchecked), k.Withdrawn != ""
 	switch {
 	case outcome.Failure != nil:
 		result.Status, result.Failure = Failed, r.describe(k, outcome.Failure, source)

@@ -20,6 +20,10 @@ type Case struct {
 	In    []kernelapi.Tensor // as a kernel gets them
 	Given attr.Map           // the attributes as a caller gives them
 	Fails bool               // the kernel must return an error
+	// Constants has the indices of the inputs that are marked as a Program's constants.
+	Constants []int
+	// Recorded says that it comes from a host, so nobody has seen to it that the op takes its values.
+	Recorded bool
 
 	// The rest comes from InferMeta.
 	Attrs      meta.Attrs

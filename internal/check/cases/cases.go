@@ -9,6 +9,7 @@
 //	index=int64[5]~0..9  with a dtype of its own, and a domain
 //	x=:[1,2,nan]         given values, in the kernel's dtype
 //	index=int64:[0,-1]   given values and dtype
+//	y=const:[3,4]        a Program's constant; where none is marked, all are tried as constants
 //
 // The domains are
 //

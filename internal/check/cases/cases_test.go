@@ -23,7 +23,11 @@ func opNamed(t *testing.T, name string) *meta.Op {
 
 // For leaves out what it cannot parse, so a misspelt line would otherwise go unseen.
 func TestEveryLineIsACaseForSomeDType(t *testing.T) {
+	all := modelCases()
 	for name, lines := range allLines() {
+		all[name] = append(all[name], lines...)
+	}
+	for name, lines := range all {
 		op := opNamed(t, name)
 		for _, line := range lines {
 			for _, text := range expand(line) {

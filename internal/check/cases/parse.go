@@ -3,9 +3,11 @@ package cases
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/callfile"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -23,6 +25,17 @@ func (e *ParseError) Unwrap() error { return e.Err }
 
 // Parse reads one line, without braces, as a case of op for a kernel of dtype.
 func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
+	c, err := parseAnySize(op, dtype, line)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.CheckSize(); err != nil {
+		return nil, &ParseError{line, err}
+	}
+	return c, nil
+}
+
+func parseAnySize(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
 	p := parser{
 		op: op, dtype: dtype, given: attr.Map{},
 		in: make([]kernelapi.Tensor, len(op.Inputs)), domains: make([]domain, len(op.Inputs)),
@@ -32,25 +45,22 @@ func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
 			return nil, &ParseError{line, fmt.Errorf("%s: %w", word, err)}
 		}
 	}
-	if name := p.dtypeAttr(); name != "" {
+	if name := p.dtypeAttr(); name != "" && dtype != attr.Undefined {
 		p.setDefault(name, attr.Of(dtype))
 	}
 	if op.Random {
 		p.setDefault("seed", attr.Of(int64(7)))
 	}
 	c, err := New(op, p.in, p.given)
-	if err == nil {
-		err = c.checkSize()
-	}
 	if err != nil {
 		return nil, &ParseError{line, err}
 	}
-	c.Text, c.Fails, c.domains = strings.Join(p.words, " "), p.fails, p.domains
+	c.Text, c.Fails, c.Constants, c.domains = strings.Join(p.words, " "), p.fails, p.constants, p.domains
 	return c, nil
 }
 
-// checkSize protects Go's heap, where inputs and expected outputs lie outside any budget.
-func (c *Case) checkSize() error {
+// CheckSize protects Go's heap, where inputs and expected outputs lie outside any budget.
+func (c *Case) CheckSize() error {
 	tensors := slices.Clone(c.Out)
 	for _, in := range c.In {
 		tensors = append(tensors, in.Tensor)
@@ -65,13 +75,14 @@ func (c *Case) checkSize() error {
 }
 
 type parser struct {
-	op      *meta.Op
-	dtype   attr.DataType
-	in      []kernelapi.Tensor
-	domains []domain
-	given   attr.Map
-	fails   bool
-	words   []string
+	op        *meta.Op
+	dtype     attr.DataType
+	in        []kernelapi.Tensor
+	domains   []domain
+	given     attr.Map
+	fails     bool
+	constants []int
+	words     []string
 }
 
 // dtypeAttr names the attribute that decides the kernel's dtype, if one does.
@@ -97,12 +108,16 @@ func (p *parser) word(word string) (err error) {
 	name, value, _ := strings.Cut(word, "=")
 	switch input, attribute := p.op.InputIndex(name), p.op.AttrIndex(name); {
 	case input >= 0:
-		if strings.HasPrefix(value, "[") || strings.HasPrefix(value, ":") {
-			value = p.dtype.String() + value
-			word = name + "=" + value
+		tensor, constant := strings.CutPrefix(value, callfile.Constant)
+		if strings.HasPrefix(tensor, "[") || strings.HasPrefix(tensor, ":") {
+			word = strings.TrimSuffix(word, tensor) + p.dtype.String() + tensor
+			tensor = p.dtype.String() + tensor
 		}
-		err = p.input(input, value)
+		err = p.input(input, tensor, constant)
 	case attribute >= 0:
+		if unquoted, err := strconv.Unquote(value); err == nil && value[0] == '"' {
+			value = unquoted
+		}
 		p.given[name], err = attr.Parse(p.op.Attrs[attribute].Kind, value)
 	case word == "fails":
 		p.fails = true
@@ -135,7 +150,7 @@ func (p *parser) only(names string) error {
 	return nil
 }
 
-func (p *parser) input(i int, text string) error {
+func (p *parser) input(i int, text string, constant bool) error {
 	text, domainText, _ := strings.Cut(text, "~")
 	t, err := parseTensor(text)
 	if err != nil {
@@ -148,9 +163,12 @@ func (p *parser) input(i int, text string) error {
 		}
 	}
 	if p.in[i].Present() {
-		p.in, p.domains = append(p.in, t), append(p.domains, values)
+		i, p.in, p.domains = len(p.in), append(p.in, t), append(p.domains, values)
 	} else {
 		p.in[i], p.domains[i] = t, values
+	}
+	if constant {
+		p.constants = append(p.constants, i)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/opkit/opkit/internal/format/callfile"
 )
 
 // Smaller yields cases like c, but with one size reduced wherever it occurs in
@@ -33,7 +35,8 @@ func (c *Case) resize(from, to int) string {
 	words := strings.Fields(c.Text)
 	for i, word := range words {
 		name, _, _ := strings.Cut(word, "=")
-		if shape, rest, found := strings.Cut(word, "]"); found && c.Op.InputIndex(name) >= 0 && !strings.Contains(word, ":") {
+		hasValues := strings.Contains(strings.Replace(word, callfile.Constant, "", 1), ":")
+		if shape, rest, found := strings.Cut(word, "]"); found && c.Op.InputIndex(name) >= 0 && !hasValues {
 			words[i] = size.ReplaceAllString(shape, strconv.Itoa(to)) + "]" + rest
 		}
 	}

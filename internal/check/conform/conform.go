@@ -45,9 +45,9 @@ type Checker struct {
 	Bundled bool
 	// Choose, if set, picks the cases of a kernel for a standard op.
 	Choose func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error)
-	// Named, if set, is a case to replay: the only one of a custom op to run, and
+	// Named, if set, has cases to replay: the only ones of a custom op to run, and
 	// not to be shrunk.
-	Named string
+	Named []string
 
 	described *engine.Description
 	ops       map[string]*meta.Op
@@ -65,6 +65,9 @@ type Outcome struct {
 	Passed, Declined int      // cases
 	Failure          *Failure // of the smallest case that fails
 	Skipped          string   // why no case ran
+	// Unchecked counts the recorded calls that have no expected outputs, and WhyUnchecked is about the last.
+	Unchecked    int
+	WhyUnchecked string
 }
 
 // trial is a case, with the means to find its expected outputs.
@@ -90,11 +93,15 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 	op := k.ops[kernel.Op]
 	// A backend that was built before an op became standard means the host program's op of that name.
 	if op == nil || op.Since > 0 && !kernel.Standard {
-		return Outcome{Skipped: "no cases: neither opkit nor the backend defines this op"}, nil
+		return Outcome{Skipped: undefined(kernel.Op)}, nil
 	}
 	trials, err := k.trials(ctx, op, kernel)
 	var lastRefusal error
 	for i := 0; i < len(trials) && err == nil; i++ {
+		if err := trials[i].CheckSize(); err != nil && trials[i].Recorded {
+			outcome.leaveUnchecked(err)
+			continue
+		}
 		s := session{Checker: k, runner: runner, kernel: index, c: trials[i].Fill(k.Seed)}
 		if kernel.Standard {
 			s.c = compare.Narrow(kernel.Precision, s.c)
@@ -105,7 +112,10 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 		case errors.As(err, new(*engine.DeclinedError)):
 			outcome.Declined++
 			lastRefusal, err = err, nil
-		case errors.As(err, &outcome.Failure) && k.Named == "":
+		case s.drewBadValues(err, trials[i].expect):
+			outcome.leaveUnchecked(fmt.Errorf("the op refuses the values that were drawn for %s", s.c.Text))
+			err = nil
+		case errors.As(err, &outcome.Failure) && len(k.Named) == 0:
 			err = s.shrink(ctx, outcome.Failure, trials[i].expect)
 		}
 	}
@@ -118,6 +128,10 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 	case outcome.Passed > 0:
 	case outcome.Declined > 0:
 		outcome.Skipped = fmt.Sprintf("it took none of its %d cases; the last was %v", outcome.Declined, lastRefusal)
+	case outcome.Unchecked > 0:
+		outcome.Skipped = "none of its calls could be checked: " + outcome.WhyUnchecked
+	case !kernel.Standard && len(k.Named) == 0:
+		outcome.Skipped = fmt.Sprintf("%s: none of the Cases of its op is for %v", NoCases, kernel.DType)
 	default:
 		outcome.Skipped = NoCases
 	}
@@ -159,7 +173,7 @@ func (k *Checker) customTrials(ctx context.Context, op *kernelapi.CustomOp, kern
 	for i := range op.Cases {
 		given := &op.Cases[i]
 		name := cmp.Or(given.Name, fmt.Sprint("#", i))
-		if k.Named != "" && name != k.Named {
+		if len(k.Named) > 0 && !slices.Contains(k.Named, name) {
 			continue
 		}
 		// A custom op's Infer is the backend's code too.

@@ -42,7 +42,9 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 		constants := make([]uint64, len(call.In))
 		for i := range constants {
 			s.constants++
-			constants[i], step.Call.In[i].Constant = s.constants, s.constants
+			if constants[i] = s.constants; s.c.Constants == nil || slices.Contains(s.c.Constants, i) {
+				step.Call.In[i].Constant = s.constants
+			}
 		}
 		defer s.runner.Forget(constants)
 	}

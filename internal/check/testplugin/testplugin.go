@@ -36,6 +36,10 @@ type Behaviour struct {
 	Batches []string
 	Least   int
 
+	Blind       bool // it also has a matmul, which is wrong if y alone is a constant and has BlindWidth columns
+	Idle        bool // it also has kernels that no case reaches
+	NeverStarts bool // its Start does not return
+
 	Wrong      bool // add subtracts
 	AlwaysDies bool // every call crashes while a file named Die is in its folder
 	ShortLived bool // the process exits as soon as a file named Die is in its folder
