@@ -121,21 +121,33 @@ func (c *Command) Files(ctx context.Context, nameOrFolder string) (fs.FS, error)
 	return hub.FromEnvironment(c.ErrOrStderr()).Open(ctx, nameOrFolder)
 }
 
-// OpenRuntime uses the installed plugins. Where there is no vector one and the
-// user has not chosen the folders, as under go run, it links one in.
+// OpenRuntime uses the installed plugins. Where the vector backend is not among them
+// and the user has not chosen the folders, as under go run, it links that in.
 func (c *Command) OpenRuntime(ctx context.Context) (*opkit.Runtime, error) {
-	threads := opkit.WithThreads(c.threads)
-	if !c.linked {
-		if _, chosen := os.LookupEnv("OPKIT_BACKEND_PATH"); chosen {
-			return opkit.Open(ctx, threads)
+	threads, vector := opkit.WithThreads(c.threads), opkit.WithBackend(native.New())
+	if c.linked {
+		return opkit.Open(ctx, threads, vector, opkit.WithBackendFolders())
+	}
+	rt, err := opkit.Open(ctx, threads)
+	if _, chosen := os.LookupEnv("OPKIT_BACKEND_PATH"); chosen || err != nil {
+		return rt, err
+	}
+	if !slices.ContainsFunc(rt.Backends(), isVector) {
+		if err := rt.Close(); err != nil {
+			return nil, err
 		}
-		if rt, err := opkit.Open(ctx, threads, opkit.WithAcceleration()); err == nil {
-			// Its process would only sit idle, since a Program falls back on builtin.
-			_ = rt.Unload(ctx, "generic") // it need not be installed
-			return rt, nil
+		if rt, err = opkit.Open(ctx, threads, vector); err != nil {
+			return nil, err
 		}
 	}
-	return opkit.Open(ctx, threads, opkit.WithBackend(native.New()), opkit.WithBackendFolders())
+	// Its process would only sit idle, since a Program falls back on builtin.
+	_ = rt.Unload(ctx, "generic") // it need not be installed
+	return rt, nil
+}
+
+// isVector goes by the name, since a backend of a high priority may have only a few ops.
+func isVector(b opkit.BackendInfo) bool {
+	return b.State == opkit.StateReady && slices.Contains([]string{"avx2", "avx512", "neon"}, b.Name)
 }
 
 // Benchmark times run, and prints that with a profile.
