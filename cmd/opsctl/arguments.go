@@ -10,6 +10,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/callfile"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -21,6 +22,7 @@ A list is [2,3] or 2,3, and a list input repeats its name. A tensor is one of
   a description  'float32[128,384]', which run and bench fill with random values from --seed
 
 A trailing @NHWC labels a tensor's layout. A Scalar or IntArray attribute also takes a tensor.
+A leading const: has bench time an op's input as a Program's constant, which a backend packs only once.
 
 ` + modelHelp
 
@@ -36,6 +38,7 @@ type call struct {
 type namedTensor struct {
 	name string
 	tensorArg
+	constant bool
 }
 
 // needsOp checks what can be checked of OP ARGS before any backend is started.
@@ -83,8 +86,9 @@ func parseCall(rt *opkit.Runtime, words []string) (*call, error) {
 			return nil, usagef("%s: %s is given twice", op.Name, name)
 		case input >= 0:
 			var t tensorArg
+			text, constant := strings.CutPrefix(text, callfile.Constant)
 			t, err = parseTensor(text)
-			c.inputs = append(c.inputs, namedTensor{name, t})
+			c.inputs = append(c.inputs, namedTensor{name, t, constant})
 		default:
 			err = c.parseAttr(&op.Attrs[attribute], text)
 		}
@@ -117,7 +121,7 @@ func (c *call) parseAttr(spec *meta.Attr, text string) error {
 	if notTensor != nil || t.path != "" && !t.looksLikeFile() {
 		return err
 	}
-	c.tensorAttrs = append(c.tensorAttrs, namedTensor{spec.Name, t})
+	c.tensorAttrs = append(c.tensorAttrs, namedTensor{name: spec.Name, tensorArg: t})
 	return nil
 }
 
@@ -145,27 +149,25 @@ func (c *call) described(rt *opkit.Runtime, random *rand.Rand) ([]opkit.Arg, err
 	return args, nil
 }
 
-// loaded gives the arguments for Run, and the number of bytes that the op reads.
-func (c *call) loaded(rt *opkit.Runtime, seed uint64) (args []opkit.Arg, bytes int, err error) {
-	random := seeded(seed)
+// load puts the call's tensors in a Runtime.
+func (c *call) load(rt *opkit.Runtime, seed uint64) (*loadedCall, error) {
+	loaded, random := &loadedCall{rt: rt, op: c.op}, seeded(seed)
 	for _, in := range c.inputs {
 		t, err := in.load(rt, random, c.indexLimit(in.name))
 		if err != nil {
-			return nil, 0, c.op.Blame(in.name, err)
+			return nil, c.op.Blame(in.name, err)
 		}
-		args = append(args, opkit.Input(in.name, t))
-		if !c.op.Inputs[c.op.InputIndex(in.name)].MetaOnly {
-			bytes += t.Len() * t.DType().Size()
-		}
+		loaded.inputs = append(loaded.inputs, loadedInput{in.name, t, in.constant})
 	}
 	for _, a := range c.tensorAttrs {
 		t, err := a.load(rt, random, 0)
 		if err != nil {
-			return nil, 0, c.op.Blame(a.name, err)
+			return nil, c.op.Blame(a.name, err)
 		}
-		args = append(args, opkit.Attr(a.name, t))
+		loaded.attrs = append(loaded.attrs, opkit.Attr(a.name, t))
 	}
-	return append(args, c.attrs...), bytes, nil
+	loaded.attrs = append(loaded.attrs, c.attrs...)
+	return loaded, nil
 }
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,22 +37,32 @@ func standardCalls() []string {
 func (a *app) benchCommand() *cobra.Command {
 	var seed uint64
 	var trace string
+	var calls callSource
 	command := &cobra.Command{
 		Use:   "bench [OP|MODEL [NAME=VALUE]...]",
 		Short: "Time a call and compare the backends on it, or time and profile a model",
 		Long: "Time the public call, warm and with its outputs reused. Unless --backend pins one,\n" +
 			"every backend that has the kernel is timed beside it. With no OP, time a standard table.\n" +
-			"For a model, time whole runs, warm, and show where the time goes.\n\n" + argumentsHelp,
-		Example: "  opsctl bench add x='float32[1000000]' y='float32[1000000]'\n  opsctl bench",
+			"For a model, time whole runs, warm, and show where the time goes.\n" +
+			"With --calls, time --backend, a name or a path, beside the present best backend on a real load.\n\n" + callsHelp + "\n\n" + argumentsHelp,
+		Example: "  opsctl bench add x='float32[1000000]' y='float32[1000000]'\n" +
+			"  opsctl bench matmul x='float32[128,384]' y='const:float32[384,1536]'\n  opsctl bench --backend ./opkit-backend-mine --calls calls.txt\n  opsctl bench",
 		Args: func(command *cobra.Command, words []string) error {
-			if len(words) == 0 {
+			if len(words) == 0 || command.Flags().Changed("calls") {
 				return nil
 			}
 			return needsOp(command, words)
 		},
 		ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
-			if len(words) > 0 && isModel(words[0]) {
+			if command.Flags().Changed("calls") {
+				if trace != "" {
+					return usagef("--trace does not go with --calls")
+				} else if err := calls.open(command, words); err != nil {
+					return err
+				}
+				return a.benchCalls(command.Context(), &calls, seed)
+			} else if len(words) > 0 && isModel(words[0]) {
 				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.benchModel(command.Context(), m, words, seed, trace) })
 			} else if trace != "" {
 				return usagef("--trace needs a model")
@@ -67,11 +76,12 @@ func (a *app) benchCommand() *cobra.Command {
 					return err
 				}
 				return a.print(result, result.print)
-			})
+			}, opkit.WithoutPasses("all"))
 		},
 	}
 	command.Flags().StringVar(&trace, "trace", "", "write a model's steps to `file`, as a trace that Perfetto opens")
 	_ = command.RegisterFlagCompletionFunc("trace", completeFile)
+	calls.addFlag(command, "compare --backend with the present backends on the calls of this `file` or model")
 	addSeedFlag(command, &seed)
 	return command
 }
@@ -84,6 +94,7 @@ type timing struct {
 	P90NS    float64 `json:"p90_ns"`
 	GBPerS   float64 `json:"gb_per_s,omitempty"`
 	GFLOPS   float64 `json:"gflop_per_s,omitempty"`
+	written  int     // bytes
 }
 
 type benchResult struct {
@@ -118,41 +129,30 @@ func (a *app) bench(ctx context.Context, rt *opkit.Runtime, words []string, seed
 	if err != nil {
 		return nil, err
 	}
-	args, bytes, err := c.loaded(rt, seed)
+	loaded, err := c.load(rt, seed)
 	if err != nil {
 		return nil, err
 	}
-	var why opkit.Explanation
-	outputs, err := rt.Run(ctx, c.op.Name, slices.Concat(args, []opkit.Arg{opkit.Pin(a.backend), opkit.Report(&why)})...)
+	why, err := rt.Explain(ctx, c.op.Name, loaded.args(opkit.Pin(a.backend))...)
 	if err != nil {
 		return nil, err
 	}
-	for _, out := range outputs {
-		if bytes += out.Len() * out.DType().Size(); !c.op.View {
-			args = append(args, opkit.Into(out))
-		}
-	}
-	measure := func(backend, pin string, limit time.Duration) (timing, error) {
-		args := slices.Concat(args, []opkit.Arg{opkit.Pin(pin)})
-		spread, err := stopwatch.Measure(limit, func() error {
-			_, err := rt.Run(ctx, c.op.Name, args...)
-			return err
-		})
-		t := timing{Backend: backend, MedianNS: spread.Median, P10NS: spread.P10, P90NS: spread.P90}
+	measure := func(pin string, limit time.Duration) (timing, error) {
+		t, err := loaded.measure(ctx, pin, limit)
 		if c.op.Bound.PerTerm > 0 && c.op.Work != nil { // its work counts multiply-adds
-			t.GFLOPS = 2 * float64(why.Work) / spread.Median
+			t.GFLOPS = 2 * float64(why.Work) / t.MedianNS
 		} else if !c.op.View {
-			t.GBPerS = float64(bytes) / spread.Median
+			t.GBPerS = float64(loaded.bytesRead()+t.written) / t.MedianNS
 		}
 		return t, err
 	}
 	result := &benchResult{Call: strings.Join(words, " "), Others: []timing{}}
-	if result.timing, err = measure(why.Backend, a.backend, benchTime); err != nil || a.backend != "" {
+	if result.timing, err = measure(a.backend, benchTime); err != nil || a.backend != "" {
 		return result, err
 	}
 	for _, candidate := range why.Candidates {
-		if !candidate.Chosen {
-			if t, err := measure(candidate.Backend, candidate.Backend, comparisonTime); err == nil {
+		if candidate.Backend != result.Backend {
+			if t, err := measure(candidate.Backend, comparisonTime); err == nil {
 				result.Others = append(result.Others, t)
 			} else if !errors.Is(err, opkit.ErrNotFound) {
 				return nil, err

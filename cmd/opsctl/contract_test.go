@@ -30,6 +30,7 @@ import (
 var documents = map[string][]any{
 	"backends":       {[]opkit.BackendInfo{}},
 	"bench":          {benchResult{}, []benchResult{}},
+	"bench --calls":  {callsBench{}},
 	"bench MODEL":    {modelBench{}},
 	"describe":       {opJSON{}, "describe linear"},
 	"describe MODEL": {modelJSON{}},

@@ -23,28 +23,43 @@ type installJSON struct {
 	Name   string             `json:"name"`
 	Path   string             `json:"path,omitempty"`
 	Report *kerneltest.Report `json:"report"`
+	Calls  *kerneltest.Report `json:"calls,omitempty"` // the report on --calls
 	Error  string             `json:"error,omitempty"`
 }
 
 func (a *app) installCommand() *cobra.Command {
 	var folder string
+	t := &tester{app: a, options: kerneltest.Options{Seed: 1, Timeout: kerneltest.DefaultTimeout}}
 	command := &cobra.Command{
-		Use:   "install FILE",
+		Use:   "install FILE [NAME=TENSOR]...",
 		Short: "Test a backend, and put it where hosts look",
 		Long: `Install runs the conformance kit on FILE. If that passes, it copies the file to the install folder
-as opkit-backend-NAME, replacing any earlier version in one step. Running hosts then load it.`,
-		Example: "  opsctl install ./opkit-backend-mine",
-		Args:    needsOne("the backend's program"), ValidArgsFunction: completeFile,
+as opkit-backend-NAME, replacing any earlier version in one step. Running hosts then load it.
+
+` + callsHelp,
+		Example: "  opsctl install ./opkit-backend-mine\n  opsctl install ./opkit-backend-mine --strict --calls calls.txt",
+		Args: func(command *cobra.Command, words []string) error {
+			if len(words) > 1 && t.calls.path != "" {
+				return nil
+			}
+			return needsOne("the backend's program")(command, words)
+		},
+		ValidArgsFunction: completeFile,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.install(command.Context(), words[0], cmp.Or(folder, discover.InstallFolder()))
+			if err := t.calls.open(command, words[1:]); err != nil {
+				return err
+			}
+			return t.install(command.Context(), words[0], cmp.Or(folder, discover.InstallFolder()))
 		},
 	}
 	command.Flags().StringVar(&folder, "dir", "", "install in this `folder` (default ~/.local/lib/opkit)")
+	t.calls.addFlag(command, "test it on the calls of this `file` or model too")
+	t.addStrictFlag(command)
 	_ = command.MarkFlagDirname("dir")
 	return command
 }
 
-func (a *app) install(ctx context.Context, file, folder string) error {
+func (t *tester) install(ctx context.Context, file, folder string) error {
 	if folder == "" {
 		return errors.New("there is no home folder to install in; name a folder with --dir")
 	}
@@ -52,20 +67,26 @@ func (a *app) install(ctx context.Context, file, folder string) error {
 	if err != nil {
 		return err
 	}
-	report, err := (&tester{app: a, options: kerneltest.Options{Seed: 1}}).run(ctx, subject{path: file})
+	report, err := t.run(ctx, subject{path: file}, nil)
 	result := installJSON{Name: report.Backend, Report: report}
+	if err == nil && t.calls.path != "" {
+		result.Calls, err = t.runCalls(ctx, subject{path: file})
+	}
 	if err == nil {
-		result.Path, err = a.placeBackend(ctx, file, before, folder, report.Backend)
+		result.Path, err = t.placeBackend(ctx, file, before, folder, report.Backend)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s was not installed: %w", file, err)
-		if result.Error = err.Error(); report.Failed > 0 && a.json {
-			return errors.Join(err, a.printJSON(result))
+		if result.Error = err.Error(); len(report.Results) > 0 && t.json {
+			return errors.Join(err, t.printJSON(result))
 		}
 		return err
 	}
-	a.warnUnlessServing(ctx, result.Path)
-	return a.print(result, func(w io.Writer) { fmt.Fprintln(w, "installed", result.Path) })
+	if err := untested(report); err != nil {
+		fmt.Fprintf(t.stderr, "warning: %v\nThey are installed unchecked; --strict would refuse them.\n", err)
+	}
+	t.warnUnlessServing(ctx, result.Path)
+	return t.print(result, func(w io.Writer) { fmt.Fprintln(w, "installed", result.Path) })
 }
 
 // placeBackend copies the file that was tested into folder, and gives the copy its name once a

@@ -159,6 +159,7 @@ const environmentHelp = `Environment:
   OPKIT_TRANSPORT         forces a level of the protocol: inline, shared or mailbox
   OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
   OPKIT_CACHE_DIR         the folder for the private copies that plugins run from
+  OPKIT_RECORD            a file in which to note the distinct calls, for --calls
   OPKIT_LOG               logs to standard error at this level: trace, debug, info, warn or error`
 
 // signalGrace is how long a call may go on after a signal.

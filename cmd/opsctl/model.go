@@ -52,7 +52,11 @@ type modelCall struct {
 
 // withModel opens a Runtime, loads MODEL, and parses its ARGS.
 func (a *app) withModel(ctx context.Context, words []string, use func(*modelCall) error) error {
-	return a.withRuntime(ctx, func(rt *opkit.Runtime) error {
+	return a.withRuntime(ctx, a.usingModel(ctx, words, use))
+}
+
+func (a *app) usingModel(ctx context.Context, words []string, use func(*modelCall) error) func(*opkit.Runtime) error {
+	return func(rt *opkit.Runtime) error {
 		defer a.exitIfStuck(ctx, rt)()
 		program, err := formatOf(words[0]).load(ctx, rt, words[0])
 		if err != nil {
@@ -66,7 +70,7 @@ func (a *app) withModel(ctx context.Context, words []string, use func(*modelCall
 			}
 		}
 		return use(m)
-	})
+	}
 }
 
 // parseInput reads NAME=TENSOR. A name may hold '=', so the longest one that fits is taken.
@@ -128,6 +132,17 @@ func (m *modelCall) loaded(seed uint64) (args []opkit.Arg, err error) {
 		args = append(args, opkit.Input(in.Name, t))
 	}
 	return args, nil
+}
+
+// runner returns a function that runs the model, and drops the outputs.
+func (m *modelCall) runner(ctx context.Context, args []opkit.Arg) func() error {
+	return func() error {
+		outputs, err := m.program.Run(ctx, args...)
+		for _, t := range outputs {
+			t.Release()
+		}
+		return err
+	}
 }
 
 // described gives the inputs' descriptions, reading no data. One that was left out is as the model declares it.

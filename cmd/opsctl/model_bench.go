@@ -56,13 +56,7 @@ func (a *app) benchModel(ctx context.Context, m *modelCall, words []string, seed
 		return err
 	}
 	args = append(args, opkit.Pin(a.backend))
-	run := func() error {
-		outputs, err := m.program.Run(ctx, args...)
-		for _, t := range outputs {
-			t.Release()
-		}
-		return err
-	}
+	run := m.runner(ctx, args)
 	if err := run(); err != nil { // plans, and packs the weights
 		return err
 	}

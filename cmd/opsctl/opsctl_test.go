@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/opkit/opkit/internal/check/onnxtext"
+	"github.com/opkit/opkit/internal/check/testplugin"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
@@ -70,7 +72,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles(), "PADDLE="+paddleLayers)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "onnx": writeModel},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "onnx": writeModel, "plugin": writePlugin(t)},
 	})
 }
 
@@ -78,6 +80,15 @@ func TestScripts(t *testing.T) {
 func writeModel(ts *testscript.TestScript, _ bool, args []string) {
 	for _, name := range args {
 		ts.Check(os.WriteFile(ts.MkAbs(name+".onnx"), onnxtext.Model(ts.ReadFile(name+".txt")), 0o600))
+	}
+}
+
+// writePlugin makes the file opkit-backend-NAME of a testplugin.Behaviour in JSON.
+func writePlugin(t *testing.T) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) {
+		var b testplugin.Behaviour
+		ts.Check(json.Unmarshal([]byte(args[0]), &b))
+		testplugin.Install(t, ts.MkAbs("."), b)
 	}
 }
 

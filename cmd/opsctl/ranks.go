@@ -33,11 +33,11 @@ func resemblesRankOp(name string) bool {
 
 // withOps is withRuntime for commands that speak of the op words[0] or, with no words,
 // of all ops. The backend of the ranks is there only if it matters, and opens no port.
-func (a *app) withOps(ctx context.Context, words []string, use func(*opkit.Runtime) error) error {
-	if len(words) > 0 && !resemblesRankOp(words[0]) {
-		return a.withRuntime(ctx, use)
+func (a *app) withOps(ctx context.Context, words []string, use func(*opkit.Runtime) error, options ...opkit.Option) error {
+	if len(words) == 0 || resemblesRankOp(words[0]) {
+		options = append(options, p2p.Offline())
 	}
-	return a.withRuntime(ctx, use, p2p.Offline())
+	return a.withRuntime(ctx, use, options...)
 }
 
 // withRankCall is withCall for a process that joins the ranks to make the call.

@@ -72,10 +72,11 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 			return err
 		}
 	}
-	args, _, err := c.loaded(rt, seed)
+	loaded, err := c.load(rt, seed)
 	if err != nil {
 		return err
 	}
+	args := loaded.args()
 	if isRankOp(c.op.Name) {
 		if err := checkSavable(ctx, rt, c, args, files); err != nil {
 			return err

@@ -26,7 +26,9 @@ import (
 type tester struct {
 	*app
 	options kerneltest.Options
+	calls   callSource
 	junit   string
+	strict  bool
 	verbose bool
 }
 
@@ -48,15 +50,21 @@ type subject struct {
 func (a *app) testCommand() *cobra.Command {
 	t := &tester{app: a}
 	command := &cobra.Command{
-		Use:   "test",
+		Use:   "test [NAME=TENSOR]...",
 		Short: "Run the conformance kit on a backend's kernels",
 		Long: `Test runs every kernel of a backend on seeded cases, with no fallback, and compares it with generic.
 It also catches stray reads and writes, changed inputs, unwritten output, dependence on the thread
-count, crashes and hangs. --backend takes a name or a path; without it, every ready backend is tested.`,
+count, crashes and hangs. --backend takes a name or a path; without it, every ready backend is tested.
+A backend that a host would refuse fails.
+
+` + callsHelp,
 		Example: "  opsctl test\n  opsctl test --backend ./opkit-backend-mine --op add --junit report.xml\n" +
+			"  opsctl test --backend mine --calls calls.txt\n  opsctl test --backend mine --calls model.onnx ids='int64[1,128]'\n" +
 			"  opsctl test --backend generic --op add --case 'x=[7] y=[3,7]~special'",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(command *cobra.Command, words []string) error {
+			if err := t.calls.open(command, words); err != nil {
+				return err
+			}
 			if a.attach != "" && !command.Flags().Changed("timeout") {
 				t.options.Timeout = 24 * time.Hour // a breakpoint is no hang
 			}
@@ -66,18 +74,35 @@ count, crashes and hangs. --backend takes a name or a path; without it, every re
 	flags := command.Flags()
 	flags.StringSliceVar(&t.options.Ops, "op", nil, "test only this `op`; may be repeated")
 	flags.Uint64Var(&t.options.Seed, "seed", 1, "draw the inputs' values from this `seed`")
-	flags.StringVar(&t.options.Case, "case", "", "run only this `case` of --op, as a failure prints it")
+	flags.Var((*caseList)(&t.options.Cases), "case", "run only this `case` of --op, as a failure prints it; may be repeated")
 	flags.DurationVar(&t.options.Timeout, "timeout", kerneltest.DefaultTimeout, "how long a call may take before it counts as a hang")
 	flags.StringVar(&t.junit, "junit", "", "also write JUnit XML to this `file`")
 	flags.BoolVarP(&t.verbose, "verbose", "v", false, "list the kernels that pass too")
+	t.calls.addFlag(command, "run the calls of this `file` or model, in place of the kit's cases")
+	t.addStrictFlag(command)
 	_ = command.RegisterFlagCompletionFunc("op", a.completeOp)
 	_ = command.RegisterFlagCompletionFunc("junit", completeFile)
 	return command
 }
 
+// caseList is the value of --case. An empty one stands for none.
+type caseList []string
+
+func (l *caseList) Set(line string) error {
+	if line != "" {
+		*l = append(*l, line)
+	}
+	return nil
+}
+
+func (l *caseList) String() string { return strings.Join(*l, "; ") }
+func (*caseList) Type() string     { return "string" }
+
 func (t *tester) test(ctx context.Context) error {
 	switch {
-	case t.options.Case != "" && len(t.options.Ops) != 1:
+	case len(t.options.Cases) > 0 && t.calls.path != "":
+		return usagef("give either --case or --calls")
+	case len(t.options.Cases) > 0 && len(t.options.Ops) != 1:
 		return usagef("--case needs exactly one --op")
 	case t.options.Timeout <= 0:
 		return usagef("--timeout is %v; want a positive duration", t.options.Timeout)
@@ -88,11 +113,11 @@ func (t *tester) test(ctx context.Context) error {
 	}
 	var sum testJSON
 	for _, s := range subjects {
-		report, failure := t.run(ctx, s)
+		report, failure := t.runCalls(ctx, s)
 		if malformed, ok := errors.AsType[*cases.ParseError](failure); ok {
 			return usageError{malformed}
 		}
-		if err = errors.Join(err, failure); report.Backend != "" {
+		if err = errors.Join(err, failure, t.refusal(ctx, s, report)); report.Backend != "" {
 			sum.Backends = append(sum.Backends, report)
 			sum.Passed, sum.Failed, sum.Skipped = sum.Passed+report.Passed, sum.Failed+report.Failed, sum.Skipped+report.Skipped
 		}
@@ -176,13 +201,23 @@ func (t *tester) readyBackends(rt *opkit.Runtime) (subjects []subject, err error
 	return subjects, nil
 }
 
+// runCalls is run on the calls of --calls, if it was given.
+func (t *tester) runCalls(ctx context.Context, s subject) (*kerneltest.Report, error) {
+	calls, modelErr := t.callsFor(ctx, &t.calls, s.path, t.options.Timeout)
+	if calls == nil && modelErr != nil {
+		return &kerneltest.Report{}, modelErr
+	}
+	report, err := t.run(ctx, s, calls)
+	return report, errors.Join(err, modelErr)
+}
+
 // run tests one backend, printing results as they come. The error covers failed checks too.
-func (t *tester) run(ctx context.Context, s subject) (report *kerneltest.Report, err error) {
+func (t *tester) run(ctx context.Context, s subject, calls []byte) (report *kerneltest.Report, err error) {
 	progress := newProgress(t.stderr)
 	options := t.options
-	options.Ops = s.ops
+	options.Ops, options.Calls = s.ops, calls
 	options.Progress = func(result kerneltest.Result, done, total int) {
-		if !t.json && (t.verbose || result.Status != kerneltest.Passed) {
+		if !t.json && (t.verbose || result.Status != kerneltest.Passed || result.Unchecked > 0) {
 			progress.clear()
 			fmt.Fprintln(t.stdout, result)
 		}
@@ -201,6 +236,9 @@ func (t *tester) run(ctx context.Context, s subject) (report *kerneltest.Report,
 	}
 	if err == nil {
 		err = report.Err()
+	}
+	if t.strict {
+		err = errors.Join(err, untested(report))
 	}
 	return report, err
 }
