@@ -55,7 +55,6 @@ func clone(tensors []kernelapi.Tensor) []kernelapi.Tensor {
 
 // shrink looks for smaller shapes on which the kernel shows the same fault.
 func (s *session) shrink(ctx context.Context, failure *Failure, expect func(*cases.Case) (*compare.Expected, error)) *Failure {
-	fatal := func(f *Failure) bool { return f.Fault == Crash || f.Fault == Hang }
 	tries := 100
 	for shrunk := !fatal(failure) && !failure.Case.Fails; shrunk; {
 		shrunk = false

@@ -114,7 +114,7 @@ func (k *Checker) await(ctx context.Context, call func(context.Context) error) (
 	case <-ended:
 		if errors.As(err, new(*engine.LostError)) {
 			if exit := k.Backend.Abandon(ended); exit != "" {
-				return Crash, errors.New("its process ended: " + exit)
+				return k.blameExit(exit)
 			}
 			return Crash, err
 		}

@@ -124,6 +124,7 @@ func (s *Set) Alloc(name string, size, width int, place Placement) ([]byte, erro
 // and hand their panics back to it.
 func (s *Set) Run(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer s.publish()()
 	defer func() {
 		if cause := recover(); cause != nil {
 			if err = s.explain(cause); err == nil {
@@ -145,12 +146,7 @@ func (s *Set) explain(cause any) error {
 	if !ok {
 		return nil
 	}
-	for _, b := range s.buffers {
-		if fault.Addr()-address(b.pages) < uintptr(len(b.pages)) {
-			return &Error{Name: b.Name, Offset: int(fault.Addr()-address(b.Room)) - b.Offset, Size: b.Size}
-		}
-	}
-	return nil
+	return s.chart().Explain(fault.Addr())
 }
 
 func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }

@@ -27,6 +27,7 @@ type plugin struct {
 	program *discover.Program // nil if spec.Path is the socket of a backend under a debugger
 	arena   *arena.Arena
 	block   *arena.Block
+	chart   string // the file in which the process lists its guard pages
 
 	process     *launch.Process // nil while none runs
 	client      *transport.Client
@@ -72,7 +73,7 @@ func (p *plugin) prepare() (err error) {
 		return err
 	}
 	p.spec.Path, p.config.Arena = p.program.Path, p.arena.Region()
-	return nil
+	return p.askForChart()
 }
 
 func (p *plugin) Start(ctx context.Context) (engine.Runner, *engine.Description, error) {
@@ -172,6 +173,7 @@ func (p *plugin) Close() error {
 	p.dropMemory()
 	if p.program != nil {
 		p.program.Release()
+		os.Remove(p.chart)
 	}
 	return p.arena.Close()
 }
