@@ -20,7 +20,7 @@ var importOrder = [][]string{
 	{"internal/proto"},
 	{"internal/format"},
 	{"internal/check"},
-	{"kernelapi/serve"},
+	{"kernelapi/serve", "kernelapi/cbackend"},
 	{"backends"},
 	{"internal/plugin", "internal/check/conform/process", "internal/tool"},
 	{"internal/exec/record", "internal/exec/packing", "internal/exec/backend", "internal/exec/graph"},

@@ -1,4 +1,4 @@
-// Package scaffold writes the Go module of a new backend.
+// Package scaffold writes the project of a new backend, which is a Go module even if its kernels are in C.
 package scaffold
 
 import (
@@ -41,9 +41,9 @@ func Program(name, goos string) string {
 	return discover.Prefix + name
 }
 
-// Write makes the module of the named backend in dir, which must be empty or not
-// yet exist. After an error it leaves dir as it was.
-func Write(dir, name string, opkit Source) (err error) {
+// Write makes the project of the named backend in dir, which must be empty or not
+// yet exist. The language is "go" or "c". After an error it leaves dir as it was.
+func Write(dir, name, language string, opkit Source) (err error) {
 	if err := CheckName(name); err != nil {
 		return err
 	}
@@ -51,12 +51,8 @@ func Write(dir, name string, opkit Source) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, t := range template.Must(template.ParseFS(templates, "files/*")).Templates() {
-		var text bytes.Buffer
-		if err := t.Execute(&text, map[string]string{"Name": name, "Program": Program(name, runtime.GOOS), "Opkit": modulePath}); err != nil {
-			return err
-		}
-		files[strings.Replace(strings.TrimSuffix(t.Name(), ".tmpl"), "gitignore", ".gitignore", 1)] = text.Bytes()
+	if err := render(files, name, language); err != nil {
+		return err
 	}
 
 	mkdirErr := os.Mkdir(dir, 0o777)
@@ -67,15 +63,33 @@ func Write(dir, name string, opkit Source) (err error) {
 		return fmt.Errorf("%s already exists; choose another name, or remove it", dir)
 	}
 	for file, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), text, 0o666))
+		path := filepath.Join(dir, file)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, text, 0o666))
 	}
 	if err != nil {
 		for file := range files {
-			os.Remove(filepath.Join(dir, file))
+			top, _, _ := strings.Cut(file, "/")
+			os.RemoveAll(filepath.Join(dir, top))
 		}
 		if mkdirErr == nil {
 			os.Remove(dir)
 		}
 	}
 	return err
+}
+
+// render adds a language's files, under their paths in the project.
+func render(files map[string][]byte, name, language string) error {
+	root := "files/" + language
+	values := map[string]string{"Name": name, "Program": Program(name, runtime.GOOS), "Opkit": modulePath}
+	return fs.WalkDir(templates, root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		var text bytes.Buffer
+		err = template.Must(template.ParseFS(templates, path)).Execute(&text, values)
+		file := strings.TrimSuffix(strings.TrimPrefix(path, root+"/"), ".tmpl")
+		files[strings.Replace(file, "gitignore", ".gitignore", 1)] = text.Bytes()
+		return err
+	})
 }

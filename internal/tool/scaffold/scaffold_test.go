@@ -13,7 +13,7 @@ func TestTheReadmeBuildsAFileThatCanStart(t *testing.T) {
 		t.Errorf("got %s and %s", windows, linux)
 	}
 	dir := t.TempDir()
-	if err := Write(dir, "b", Source{Version: "v1.0.0"}); err != nil {
+	if err := Write(dir, "b", "go", Source{Version: "v1.0.0"}); err != nil {
 		t.Fatal(err)
 	}
 	if readme, err := os.ReadFile(filepath.Join(dir, "README.md")); !strings.Contains(string(readme), "go build -o "+Program("b", runtime.GOOS)+" .") {
