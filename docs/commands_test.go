@@ -23,8 +23,9 @@ var vector = map[string]string{"amd64": "avx2", "arm64": "neon"}[runtime.GOARCH]
 
 // needs has, for some pages, a command that fails if their tools are missing.
 var needs = map[string]string{
-	"docs/ranks.md":    "openssl req -help 2>&1 | grep -q -e -CAkey",
-	"python/README.md": "python3 -c 'import grpc, grpc_health, ml_dtypes, numpy'",
+	"docs/c-backends.md": "make --version && cc --version",
+	"docs/ranks.md":      "openssl req -help 2>&1 | grep -q -e -CAkey",
+	"python/README.md":   "python3 -c 'import grpc, grpc_health, ml_dtypes, numpy'",
 }
 
 // TestCommands follows each page with freshly built programs, in an empty home, with no network.
