@@ -19,7 +19,7 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-// The device lacks transpose, which so parts batches.
+// The device lacks transpose and abs, which so end a batch.
 var deviceOps = strings.Fields("add subtract multiply matmul linear relu gelu cast clip concat uniform")
 
 func linkDevice(t *testing.T, least int, options ...opkit.Option) (*opkit.Runtime, *testplugin.Compiler) {
@@ -110,18 +110,18 @@ func TestABatchIsCompiledOnceAndReleased(t *testing.T) {
 }
 
 func TestADeclinedBatchLeavesTheOthers(t *testing.T) {
-	rt, device := linkDevice(t, 3, opkit.WithoutPasses("all"))
+	rt, device := linkDevice(t, 3)
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, 2, 2)
-	long := b.Transpose(b.Add(b.Multiply(b.Relu(x), x), x), []int{1, 0})
+	long := b.Abs(b.Add(b.Multiply(b.Relu(x), x), x)) // all the steps are parts of one fused node
 	p := must(b.Build(t.Context(), b.Relu(b.Subtract(long, x))))
 	defer p.Close()
 	in := opkit.Input("x", floats(t, rt, []float32{1, 2, 3, -4}, 2, 2))
 	for range 2 {
-		wantValues[float32](t, must(p.Run(t.Context(), in))[0], 1, 10, 3, 0)
+		wantValues[float32](t, must(p.Run(t.Context(), in))[0], 1, 4, 9, 8)
 	}
 	plan := must(p.Plan(t.Context(), in))
-	if got, want := backendsOf(plan), "relu@device multiply@device add@device transpose@builtin subtract@builtin relu@device"; got != want {
+	if got, want := backendsOf(plan), "relu@device multiply@device add@device abs@builtin subtract@builtin relu@device"; got != want {
 		t.Fatalf("got %s; want %s", got, want)
 	}
 	if reason := plan.Steps[4].Reason; reason != "device: it declines the batch: it is too short" {
@@ -194,12 +194,13 @@ func TestNoRunIsLostWithACompiler(t *testing.T) {
 		rt, _ := plugDevice(t, testplugin.Behaviour{})
 		p := squares(t, rt, floats(t, rt, []float32{testplugin.Crash}))
 		wantValues[float32](t, must(p.Run(t.Context(), column(t, rt, testplugin.Crash, testplugin.Crash+64)))[0], 0, 64*64+64)
-		for info := rt.Backends()[0]; info.State != opkit.StateReady || info.Restarts == 0; info = rt.Backends()[0] {
-			time.Sleep(5 * time.Millisecond)
-		}
-		profile := must(p.Profile(t.Context(), column(t, rt, 0, 0)))
-		if got := backendsOf(profile); strings.Count(got, "@device") != 4 {
-			t.Errorf("after the restart the steps are %s", got)
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+			steps := backendsOf(must(p.Profile(t.Context(), column(t, rt, 0, 0))))
+			if rt.Backends()[0].Restarts == 1 && strings.Count(steps, "@device") == 4 {
+				break
+			} else if time.Now().After(deadline) {
+				t.Fatalf("the steps are still %s; the backends are %+v", steps, rt.Backends())
+			}
 		}
 	})
 	t.Run("while it compiles", func(t *testing.T) {

@@ -75,7 +75,7 @@ func (c *Cache) Segment(ctx context.Context, g *graph.Graph, start int, values [
 
 // Replan returns a segment to take the place of one that NeedsReplanning. The other arguments are those that gave it.
 func (c *Cache) Replan(ctx context.Context, old *Segment, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
-	s, err := newSegmentWithout(ctx, g, start, values, options, slices.Concat(old.declines, old.newDeclines()))
+	s, err := newSegmentWithout(ctx, g, start, values, options, old.allDeclines())
 	if err == nil {
 		s.inheritOffers(old)
 		c.remember(g, start, s, values, &options)

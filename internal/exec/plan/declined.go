@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/opkit/opkit/internal/exec/resolve"
@@ -10,49 +11,54 @@ import (
 	"github.com/opkit/opkit/registry"
 )
 
-// A decline keeps a backend's BatchOnly kernels from the nodes of a batch that it would not compile.
-type decline struct {
-	first, last int
-	refusal     registry.Refusal
-}
+// declines keep a backend's BatchOnly kernels from the nodes of the batches that it would not compile. They go by Origin.
+type declines map[uint32][]registry.Refusal
 
-func refusalsAt(node int, refusals []registry.Refusal, declines []decline) []registry.Refusal {
-	for _, d := range declines {
-		if d.first <= node && node <= d.last {
-			refusals = append(slices.Clip(refusals), d.refusal)
-		}
+// apply returns the refusals for a node. Those of a fused node do not hold for its parts.
+func (d declines) apply(origin uint32, outer []registry.Refusal) []registry.Refusal {
+	if d == nil {
+		return outer
 	}
-	return refusals
+	return append(slices.DeleteFunc(slices.Clone(outer), func(r registry.Refusal) bool { return r.BatchOnly }), d[origin]...)
 }
 
 // NeedsReplanning reports whether a batch has been declined that cannot run a step at a time.
-func (s *Segment) NeedsReplanning() bool { return len(s.newDeclines()) > 0 }
+func (s *Segment) NeedsReplanning() bool { return slices.ContainsFunc(s.Batches, s.isStranded) }
 
-func (s *Segment) newDeclines() (declines []decline) {
+func (s *Segment) isStranded(batch Batch) bool {
+	return batch.Offer != nil && !batch.Offer.Stands() &&
+		slices.ContainsFunc(s.Steps[batch.Start:batch.End], func(step resolve.Step) bool { return step.Choice.Kernel.BatchOnly })
+}
+
+// allDeclines returns those that s was planned with, and those that it has met.
+func (s *Segment) allDeclines() declines {
+	all := declines{}
+	maps.Copy(all, s.declines)
 	for _, batch := range s.Batches {
-		steps := s.Steps[batch.Start:batch.End]
-		if batch.Offer == nil || batch.Offer.Stands() || !slices.ContainsFunc(steps, func(s resolve.Step) bool { return s.Choice.Kernel.BatchOnly }) {
+		if !s.isStranded(batch) {
 			continue
 		}
-		declines = append(declines, decline{
-			first: int(steps[0].Node), last: int(steps[len(steps)-1].Node),
-			refusal: registry.Refusal{Backend: batch.Backend.Name, BatchOnly: true, Reason: "it declines the batch: " + *batch.Offer.refusal.Load()},
-		})
+		refusal := registry.Refusal{Backend: batch.Backend.Name, BatchOnly: true, Reason: "it declines the batch: " + *batch.Offer.refusal.Load()}
+		for _, step := range s.Steps[batch.Start:batch.End] {
+			if step.Choice.Kernel.BatchOnly {
+				all[step.Origin] = append(slices.Clip(all[step.Origin]), refusal)
+			}
+		}
 	}
-	return declines
+	return all
 }
 
 // inheritOffers spares backends from compiling again the batches that replanning has left as they were.
 func (s *Segment) inheritOffers(old *Segment) {
-	byNode := map[int32]*Batch{}
+	byOrigin := map[uint32]*Batch{}
 	for i := range old.Batches {
 		if was := &old.Batches[i]; was.Offer != nil {
-			byNode[old.Steps[was.Start].Node] = was
+			byOrigin[old.Steps[was.Start].Origin] = was
 		}
 	}
 	for i := range s.Batches {
 		batch := &s.Batches[i]
-		was := byNode[s.Steps[batch.Start].Node]
+		was := byOrigin[s.Steps[batch.Start].Origin]
 		if batch.Offer == nil || was == nil {
 			continue
 		}
@@ -73,6 +79,6 @@ func sameCall(x, y *resolve.Step) bool {
 		return a.DType == b.DType && a.Layout == b.Layout && slices.Equal(a.Dims, b.Dims) && a.Constant == b.Constant
 	}
 	sameAttr := func(a, b meta.NamedAttr) bool { return a.Value.Equal(b.Value) }
-	return x.Node == y.Node && x.Route == y.Route && slices.EqualFunc(x.Call.Attrs, y.Call.Attrs, sameAttr) &&
+	return x.Origin == y.Origin && x.Route == y.Route && slices.EqualFunc(x.Call.Attrs, y.Call.Attrs, sameAttr) &&
 		slices.EqualFunc(x.Call.In, y.Call.In, sameTensor) && slices.EqualFunc(x.Call.Out, y.Call.Out, sameTensor)
 }

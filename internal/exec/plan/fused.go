@@ -31,7 +31,7 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node, reads 
 	}
 	var partsErr error
 	for i := 0; i < len(n.Parts) && partsErr == nil; i++ {
-		partsErr = p.addNode(ctx, in, &n.Parts[i])
+		partsErr = p.addNodeOf(ctx, in, n.Parts, i)
 	}
 	if fusedErr != nil || at < start || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
 		return partsErr

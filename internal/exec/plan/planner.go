@@ -81,6 +81,18 @@ func (p *planner) read(in *scope, n *graph.Node) ([]attr.Literal, error) {
 	return literals, nil
 }
 
+// addNodeOf plans the i-th of a graph's nodes, or of a fused node's parts. Its steps get an Origin that
+// is a hash of the way to it, and so is the same in another plan, whichever kernels that chooses.
+func (p *planner) addNodeOf(ctx context.Context, in *scope, nodes []graph.Node, i int) error {
+	const prime = 16777619
+	outer, refusals := p.Origin, p.Refusals
+	p.Origin = outer*prime + uint32(i) + 1
+	p.Refusals = p.declines.apply(p.Origin, refusals)
+	err := p.addNode(ctx, in, &nodes[i])
+	p.Origin, p.Refusals = outer, refusals
+	return err
+}
+
 func (p *planner) addNode(ctx context.Context, in *scope, n *graph.Node) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -186,7 +198,7 @@ func (p *planner) addInLine(ctx context.Context, outer *scope, body *graph.Graph
 		inner.set(body.Inputs[i], o)
 	}
 	for i := range body.Nodes {
-		if err := p.addNode(ctx, inner, &body.Nodes[i]); err != nil {
+		if err := p.addNodeOf(ctx, inner, body.Nodes, i); err != nil {
 			p.callee, p.arguments = body, arguments
 			return nil, err
 		}

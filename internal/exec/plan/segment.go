@@ -26,7 +26,7 @@ type Segment struct {
 	Arguments []graph.ValueID // follows Callee's inputs
 
 	requests sync.Pool // of *[]engine.Step
-	declines []decline // that it was planned with
+	declines declines  // that it was planned with
 }
 
 // Input is a value that a segment takes.
@@ -63,7 +63,7 @@ func NewSegment(ctx context.Context, g *graph.Graph, start int, values []Value, 
 	return newSegmentWithout(ctx, g, start, values, options, nil)
 }
 
-func newSegmentWithout(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
+func newSegmentWithout(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines declines) (*Segment, error) {
 	options.InProgram, options.InBatch = true, true
 	s, err := newAcceptedSegment(ctx, g, start, values, options, declines)
 	if err == nil && options.Pin == "" && !s.repaysCrossings() {
@@ -74,7 +74,7 @@ func newSegmentWithout(ctx context.Context, g *graph.Graph, start int, values []
 }
 
 // newAcceptedSegment asks about a batch at a time, and only if a kernel declines, about each step.
-func newAcceptedSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
+func newAcceptedSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines declines) (*Segment, error) {
 	options.Probe = false
 	s, err := newSegment(ctx, g, start, values, options, declines)
 	if err != nil || s.isAccepted(ctx) {
@@ -96,7 +96,7 @@ func (s *Segment) isAccepted(ctx context.Context) bool {
 	return true
 }
 
-func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines []decline) (*Segment, error) {
+func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options, declines declines) (*Segment, error) {
 	s := &Segment{End: start}
 	s.Reset(options)
 	s.declines = declines
@@ -110,15 +110,10 @@ func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, 
 		s.Steps, s.Buffers = slices.Clone(s.Steps), slices.Clone(s.Buffers)
 	}()
 	for ; s.End < len(g.Nodes); s.End++ {
-		first := len(s.Steps)
-		s.Refusals = refusalsAt(s.End, options.Refusals, declines)
-		if err := p.addNode(ctx, top, &g.Nodes[s.End]); errors.Is(err, errCut) {
+		if err := p.addNodeOf(ctx, top, g.Nodes, s.End); errors.Is(err, errCut) {
 			break
 		} else if err != nil {
 			return nil, err
-		}
-		for i := first; i < len(s.Steps); i++ {
-			s.Steps[i].Node = int32(s.End)
 		}
 	}
 	if s.End == start && p.callee != nil {

@@ -53,11 +53,11 @@ type Step struct {
 	Seeded bool
 	// Inserted follows that of its Call.
 	Inserted bool
-	// Node is the index of the graph's node that it comes from, if it is a Program's.
-	Node  int32
-	Label string
-	Entry *registry.Entry
-	Query registry.Query
+	// Origin is the Resolver's when it was added.
+	Origin uint32
+	Label  string
+	Entry  *registry.Entry
+	Query  registry.Query
 	// Parts describes, for a recording, the calls that a fused step stands for.
 	Parts []string
 }
@@ -70,6 +70,8 @@ type Resolver struct {
 	Buffers []Buffer
 	// Explanation, unless nil, is filled in for the call.
 	Explanation *Explanation
+	// Origin lets a planner tell which of its nodes a step comes from.
+	Origin uint32
 
 	inference meta.Call
 	memory
@@ -169,7 +171,7 @@ func (r *Resolver) newStep(c *inferred, choice registry.Choice) (*Step, error) {
 	r.Steps = append(r.Steps, Step{
 		Route: route, Choice: choice, Label: c.Label, Entry: c.Entry, Query: c.query, In: buffers[:n], Out: buffers[n:],
 		Call:   kernelapi.Call{Op: op.Name, In: tensors[:n:n], Out: tensors[n:], Attrs: c.attrs},
-		Seeded: c.isSeeded(), Inserted: c.Inserted,
+		Seeded: c.isSeeded(), Inserted: c.Inserted, Origin: r.Origin,
 	})
 	return &r.Steps[len(r.Steps)-1], nil
 }
