@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from numpy.typing import DTypeLike
 
-from . import _kernels, _ops, _plugin
+from . import _compiled, _kernels, _ops, _plugin
 from ._pb import backend_pb2 as pb
 from ._pb import backend_pb2_grpc as pb_grpc
 from ._service import Service
@@ -13,6 +13,7 @@ from ._tensors import encode_dtype, encode_layout
 from ._values import Layout
 
 _Run = TypeVar("_Run", bound=Callable[..., object])
+_Compiler = TypeVar("_Compiler", bound=_compiled.Compiler)
 _Infer = TypeVar("_Infer", bound=_ops.InferMeta)
 
 
@@ -25,6 +26,8 @@ class Backend:
     def __init__(self, name: str, *, version: str = "", priority: int = 200, features: Sequence[str] = ()) -> None:
         self._description = pb.DescribeResponse(name=name, version=version, priority=priority, features=features)
         self._kernels: list[_kernels.Kernel] = []
+        self._later_kernels: list[_kernels.Kernel] = []  # which a host of the first release must not see
+        self._compiler: _compiled.Compiler | None = None
         self._ops: dict[str, _ops.InferMeta] = {}
 
     def kernel(
@@ -35,6 +38,7 @@ class Backend:
         min_work: int = 0,
         decline: _kernels.Decline | None = None,
         extensions: Sequence[str] = (),
+        batch_only: bool = False,
     ) -> Callable[[_Run], _Run]:
         """Registers the decorated function as op's kernel for each of dtypes.
 
@@ -44,6 +48,9 @@ class Backend:
         decline takes the same with a Meta for each array, and returns why another backend should run the call, or
         None. Calls of less than min_work, in elements for most ops, run in the host. extensions names the later forms
         of a standard op that it handles, as the op reference lists them; it gets no call that uses another.
+
+        With batch_only, the op is served only within a batch. The function is then not called, but handed to the
+        compiler with each step, so it may take and give whatever suits that.
         """
         if isinstance(extensions, str):
             raise TypeError(f"extensions is {extensions!r}; want a list of names")
@@ -51,10 +58,12 @@ class Backend:
             raise TypeError(f'a kernel needs an op and a dtype, as in @backend.kernel("add", np.float32); got {op!r}')
 
         def register(function: _Run) -> _Run:
-            kernel = _kernels.Kernel(_kernels.Function(function), _kernels.Function(decline) if decline else None)
+            run, declines = _kernels.Function(function), _kernels.Function(decline) if decline else None
+            kernel = _kernels.Kernel(op, run, declines, batch_only)
+            described = self._description.later_kernels if batch_only else self._description.kernels
             known = [kernel.run, kernel.decline] if kernel.decline else [kernel.run]
             for dtype in dtypes:
-                self._description.kernels.add(
+                described.add(
                     op=op,
                     dtype=encode_dtype(dtype),
                     layout=encode_layout(layout),
@@ -63,11 +72,23 @@ class Backend:
                     attrs=sorted({name for each in known for name in each.attrs}),
                     any_attrs=kernel.run.any_attrs,
                     extensions=extensions,
+                    batch_only=batch_only,
                 )
-                self._kernels.append(kernel)
+                (self._later_kernels if batch_only else self._kernels).append(kernel)
             return function
 
         return register
+
+    def compiler(self, function: _Compiler) -> _Compiler:
+        """Has the decorated function or class take whole batches of a Program's steps.
+
+        It is called with a Batch before that first runs, once for each set of shapes, and returns an Executable or
+        raises DeclineError. It may be called concurrently.
+        """
+        if self._compiler is not None:
+            raise TypeError("the backend has a compiler already")
+        self._compiler, self._description.compiles = function, True
+        return function
 
     def op(
         self,
@@ -104,5 +125,10 @@ class Backend:
         With the argument --debug the program needs no parent: it prints an address for hosts to attach to, and
         serves until interrupted.
         """
-        service = Service(self._description, self._kernels, self._ops)
+        if self._later_kernels and self._compiler is None:
+            raise TypeError(f"the kernel for {self._later_kernels[0].op} is batch_only; want a @backend.compiler too")
+        kernels = self._kernels + self._later_kernels
+        batches = _compiled.Cache(self._compiler, kernels)
+        service = Service(self._description, kernels, self._ops, batches)
         _plugin.serve(lambda server: pb_grpc.add_BackendServiceServicer_to_server(service, server))
+        batches.forget()

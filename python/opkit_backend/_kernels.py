@@ -1,18 +1,15 @@
-"""Runs the steps of a request on a backend's kernels."""
+"""Calls the functions that an author has registered as kernels."""
 
 import inspect
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _attributes, _errors
+from . import _attributes
 from ._pb import backend_pb2 as pb
 from ._tensors import Memory, decode_meta, view
-from ._values import DataError
 
 Decline: TypeAlias = Callable[..., str | None]
 
@@ -26,15 +23,20 @@ class Function:
         self.attrs = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
         self.any_attrs = any(p.kind is p.VAR_KEYWORD for p in parameters)
 
-    def __call__(self, tensors: Sequence[object], step: pb.Step) -> Any:
+    def attrs_of(self, step: pb.Step) -> dict[str, Any]:
         named = (attribute for attribute in step.attrs if self.any_attrs or attribute.name in self.attrs)
-        return self.function(*tensors, **_attributes.decode_all(named))
+        return _attributes.decode_all(named)
+
+    def __call__(self, tensors: Sequence[object], step: pb.Step) -> Any:
+        return self.function(*tensors, **self.attrs_of(step))
 
 
 @dataclass(frozen=True)
 class Kernel:
+    op: str
     run: Function
     decline: Function | None
+    batch_only: bool
 
     def reason_to_decline(self, step: pb.Step) -> str | None:
         if self.decline is None:
@@ -51,29 +53,3 @@ class Kernel:
             result = self.run(inputs + outputs, step)
         if result is not None and not any(result is output for output in outputs):
             raise TypeError("the kernel returned a result; want it written to the output, as in out[...] = result")
-
-
-def run(
-    kernels: Sequence[Kernel], request: pb.RunRequest, memory: Memory, cancelled: threading.Event
-) -> pb.RunResponse:
-    """Runs the steps in order. Whatever a kernel raises, even SystemExit, fails only this request."""
-    index, elapsed = 0, []
-    try:
-        for index, step in enumerate(request.steps):
-            if (reason := kernels[step.kernel].reason_to_decline(step)) is not None:
-                return _failure(pb.Failure.KIND_DECLINED, index, reason)
-        for index, step in enumerate([] if request.probe else request.steps):
-            if cancelled.is_set():
-                return _failure(pb.Failure.KIND_UNSPECIFIED, index, "the run was cancelled")
-            start = time.perf_counter_ns()
-            kernels[step.kernel].compute(step, memory)
-            elapsed.append(time.perf_counter_ns() - start)
-    except DataError as error:
-        return _failure(pb.Failure.KIND_UNSPECIFIED, index, str(error))
-    except BaseException as error:
-        return _failure(pb.Failure.KIND_PANICKED, index, _errors.summary(error), _errors.stack(error))
-    return pb.RunResponse(elapsed_ns=elapsed if request.profile else None)
-
-
-def _failure(kind: pb.Failure.Kind.ValueType, step: int, message: str, stack: str = "") -> pb.RunResponse:
-    return pb.RunResponse(failure=pb.Failure(kind=kind, step=step, message=_errors.fit(message), stack=stack))

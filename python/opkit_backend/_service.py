@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import grpc
 import numpy as np
 
-from . import _kernels, _ops
+from . import _compiled, _kernels, _ops, _runs
 from ._constants import Constants
 from ._pb import backend_pb2 as pb
 from ._pb import backend_pb2_grpc as pb_grpc
@@ -23,9 +23,13 @@ _CANCEL_POLL_SECONDS = 0.05
 
 class Service(pb_grpc.BackendServiceServicer):
     def __init__(
-        self, description: pb.DescribeResponse, kernels: Sequence[_kernels.Kernel], ops: Mapping[str, _ops.InferMeta]
+        self,
+        description: pb.DescribeResponse,
+        kernels: Sequence[_kernels.Kernel],
+        ops: Mapping[str, _ops.InferMeta],
+        batches: _compiled.Cache,
     ) -> None:
-        self._description, self._kernels, self._ops = description, kernels, ops
+        self._description, self._kernels, self._ops, self._batches = description, kernels, ops, batches
         self._arena: Array | None = None
         self._constants = Constants()
         self._seats = threading.Semaphore()
@@ -37,6 +41,7 @@ class Service(pb_grpc.BackendServiceServicer):
     def Start(self, request: pb.StartRequest, context: grpc.ServicerContext) -> pb.StartResponse:
         self._seats = threading.Semaphore(max(request.threads, 1))
         self._constants = Constants()  # under a debugger one host follows another, and numbers its constants afresh
+        self._batches.forget()
         reason = "a Python backend has only the shared and inline levels, and the host offers neither"
         for level in request.levels:
             if level == pb.LEVEL_SHARED:
@@ -99,7 +104,7 @@ class Service(pb_grpc.BackendServiceServicer):
         while not (seated or request.probe or cancelled.is_set()):
             seated = seats.acquire(timeout=_CANCEL_POLL_SECONDS)
         try:
-            return _kernels.run(self._kernels, request, memory, cancelled)
+            return _runs.run(self._kernels, self._batches, request, memory, cancelled)
         finally:
             if seated:
                 seats.release()
@@ -116,6 +121,7 @@ class Service(pb_grpc.BackendServiceServicer):
 
     def Forget(self, request: pb.ForgetRequest, context: grpc.ServicerContext) -> pb.ForgetResponse:
         self._constants.forget(request.constants)
+        self._batches.forget(request.constants)
         return pb.ForgetResponse()
 
 
