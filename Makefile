@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build
 
-.PHONY: build examples demo test fuzz parity conformance conformance-paddle soak generate install dist clean
+.PHONY: build examples demo test fuzz parity conformance conformance-paddle conformance-torch soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -57,6 +57,13 @@ conformance: build .venv-onnx/installed conformance-paddle
 	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
 		-random '$(CURDIR)/.venv-onnx/nodes' -models '$(abspath $(MODELS))' \
 		-suites "$$(.venv-onnx/bin/python -c 'import onnx; print(onnx.__path__[0])')/backend/test/data"
+	$(MAKE) conformance-torch
+
+# Has the PyTorch example pass the kit and run MiniLM, with this checkout's Python module.
+conformance-torch: .venv-onnx/installed
+	.venv-onnx/bin/pip install --quiet --no-compile --constraint .ci/requirements.txt grpcio grpcio-health-checking ml_dtypes protobuf
+	.venv-onnx/bin/python $(zoo)/fetch.py '$(MODELS)' --only '^minilm$$'
+	PATH='$(CURDIR)/.venv-onnx/bin':"$$PATH" $(GO) test -C examples -count=1 -v ./backend-torch -minilm '$(abspath $(MODELS))/minilm'
 
 # Has Paddle save programs, and checks them against its own outputs.
 paddle_zoo := paddle/internal/conformance/zoo
