@@ -26,6 +26,8 @@ type Batch struct {
 
 // Step is one call in a Batch.
 type Step struct {
+	// Kernel is the one that won the step. Only if it has a Precision may the step be computed in that.
+	Kernel Kernel
 	// Call is what the kernel would get, but Data is only where the Batch's In has it. What
 	// Packed returns for it during Compile stays valid until the Executable is released.
 	Call Call

@@ -118,9 +118,9 @@ func (e *executable) Run(call *kernelapi.Call) error {
 			c.Out[i].Data = make([]byte, cases.Size(&c.Out[i].Tensor))
 			values = append(values, c.Out[i].Data)
 		}
-		// The tests give it only ops whose kernel goes by the dtype of the first input, or with none, of the output.
-		dtype := slices.Concat(c.In, c.Out)[0].DType
-		at := slices.IndexFunc(e.kernels, func(k kernelapi.Kernel) bool { return k.Op == c.Op && k.DType == dtype })
+		at := slices.IndexFunc(e.kernels, func(k kernelapi.Kernel) bool {
+			return k.Op == c.Op && k.DType == step.Kernel.DType && k.Layout == step.Kernel.Layout
+		})
 		if err := e.kernels[at].Run(&c); err != nil {
 			return err
 		}

@@ -115,7 +115,7 @@ func (b *Batch) call(steps []Step, env kernelapi.Env) (*kernelapi.Call, error) {
 }
 
 // describe returns a copy of the steps that a Compiler may keep. In is that of their call.
-func (b *Batch) describe(steps []Step, in []kernelapi.Tensor, env kernelapi.Env) *kernelapi.Batch {
+func (b *Batch) describe(kernels []kernel, steps []Step, in []kernelapi.Tensor, env kernelapi.Env) *kernelapi.Batch {
 	copyOf := func(t kernelapi.Tensor, value int) kernelapi.Tensor {
 		if t.Tensor = t.Clone(); value == kernelapi.NoValue || value >= len(b.Fixed) || !b.Fixed[value] {
 			t.Data, t.Constant = nil, 0
@@ -130,6 +130,9 @@ func (b *Batch) describe(steps []Step, in []kernelapi.Tensor, env kernelapi.Env)
 	for i := range steps {
 		from := &steps[i].Call
 		step := kernelapi.Step{Call: kernelapi.Call{Op: from.Op, Attrs: slices.Clone(from.Attrs), Env: env}}
+		if step.Kernel = kernels[steps[i].Kernel].Kernel; step.Kernel.BatchOnly {
+			step.Kernel.Run = nil // as the backend described it
+		}
 		for _, t := range from.In {
 			value := kernelapi.NoValue
 			if t.Present() {

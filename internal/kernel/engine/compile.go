@@ -90,7 +90,7 @@ func (e *Engine) compile(request *Request, in []kernelapi.Tensor) *compiled {
 		}
 	}()
 	var err error
-	if c.executable, err = e.ask(request.Batch.describe(request.Steps, in, compileEnv{&request.env, c})); err != nil {
+	if c.executable, err = e.ask(request.Batch.describe(e.kernels, request.Steps, in, compileEnv{&request.env, c})); err != nil {
 		c.refusal = err.Error()
 	}
 	return c
@@ -115,13 +115,13 @@ func (e *Engine) ask(batch *kernelapi.Batch) (kernelapi.Executable, error) {
 type batchDeclined struct{ error }
 
 // runAlone stands in for the Run of a BatchOnly kernel, which checks call as they do any other.
-func (e *Engine) runAlone(c *kernelapi.Call) error {
-	batch, steps := alone(c), []Step{{Call: *c}}
+func (e *Engine) runAlone(kernel int, c *kernelapi.Call) error {
+	batch, steps := alone(c), []Step{{Kernel: kernel, Call: *c}}
 	call, err := batch.call(steps, c.Env)
 	if err != nil {
 		return err
 	}
-	executable, err := e.ask(batch.describe(steps, call.In, c.Env))
+	executable, err := e.ask(batch.describe(e.kernels, steps, call.In, c.Env))
 	if err != nil {
 		return batchDeclined{err}
 	}

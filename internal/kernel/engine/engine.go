@@ -64,7 +64,7 @@ func New(backend kernelapi.Backend, pool *workers.Pool) (*Engine, error) {
 	e.closer, _ = backend.(io.Closer)
 	for i, k := range described.Kernels {
 		if e.kernels[i].Kernel = k; k.BatchOnly {
-			e.kernels[i].Run = e.runAlone
+			e.kernels[i].Run = func(c *kernelapi.Call) error { return e.runAlone(i, c) }
 		}
 		if op := e.definitions[k.Op]; op != nil && len(op.Inputs) > 0 {
 			if last := op.Inputs[len(op.Inputs)-1]; last.Optional && !last.List {
