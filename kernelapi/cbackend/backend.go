@@ -21,7 +21,7 @@ import (
 type backend struct {
 	kernelapi.Description
 	start, close func(*kernelapi.Call) error
-	withdraw     map[kernelKey]func(*kernelapi.Call) error
+	declared     map[kernelKey]C.opkit_kernel // whose strings may be gone
 	mistakes     error
 }
 
@@ -38,7 +38,7 @@ func keyOf(k kernelapi.Kernel) kernelKey {
 
 func load() (kernelapi.Backend, error) {
 	C.opkit_glue_report_faults()
-	b := &backend{withdraw: map[kernelKey]func(*kernelapi.Call) error{}}
+	b := &backend{declared: map[kernelKey]C.opkit_kernel{}}
 	handle := cgo.NewHandle(b)
 	defer handle.Delete()
 	c := &C.opkit_backend{struct_size: C.sizeof_opkit_backend, internal: C.uintptr_t(handle), priority: kernelapi.PriorityCustom}
@@ -56,7 +56,10 @@ func load() (kernelapi.Backend, error) {
 
 func (b *backend) Start(context.Context) error { return notify(b.start, "") }
 
-func (b *backend) Withdraw(k kernelapi.Kernel) error { return notify(b.withdraw[keyOf(k)], k.Op) }
+func (b *backend) Withdraw(k kernelapi.Kernel) error {
+	declared := b.declared[keyOf(k)]
+	return notify(bind(declared.withdraw, declared.context), k.Op)
+}
 
 func (b *backend) Close() error { return notify(b.close, "") }
 
@@ -93,7 +96,7 @@ func opkit_add_kernel(c *C.opkit_backend, kernel *C.const_opkit_kernel) {
 		if err := errors.Join(errs[:]...); err != nil {
 			return fmt.Errorf("a kernel for %s: %w", k.Op, err)
 		}
-		b.Kernels, b.withdraw[keyOf(k)] = append(b.Kernels, k), bind(from.withdraw, from.context)
+		b.Kernels, b.declared[keyOf(k)] = append(b.Kernels, k), from
 		return checkFlags("kernel", from.op, from.flags, C.OPKIT_BATCH_ONLY)
 	})
 }

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"errors"
+	"strings"
 	"unsafe"
 
 	"github.com/opkit/opkit/kernelapi"
@@ -29,7 +30,10 @@ func (c compiler) Compile(batch *kernelapi.Batch) (kernelapi.Executable, error) 
 		call := enter(&step.Call, c.context)
 		defer call.leave()
 		entered, steps[i] = append(entered, call), allocOne[C.opkit_step](&f.memory)
-		*steps[i] = C.opkit_step{struct_size: C.sizeof_opkit_step, call: call.c, reads: f.memory.ints(step.Reads), writes: f.memory.ints(step.Writes)}
+		*steps[i] = C.opkit_step{
+			struct_size: C.sizeof_opkit_step, kernel: c.kernel(&f.memory, step.Kernel), call: call.c,
+			reads: f.memory.ints(step.Reads), writes: f.memory.ints(step.Writes),
+		}
 	}
 	shown := allocOne[C.opkit_batch](&f.memory)
 	*shown = C.opkit_batch{
@@ -56,6 +60,15 @@ func (c compiler) Compile(batch *kernelapi.Batch) (kernelapi.Executable, error) 
 		e.forms, call.temporary = append(e.forms, call.temporary...), nil
 	}
 	return e, nil
+}
+
+// kernel returns a copy of k as C declared it.
+func (b *backend) kernel(m *memory, k kernelapi.Kernel) *C.opkit_kernel {
+	c := allocOne[C.opkit_kernel](m)
+	*c = b.declared[keyOf(k)]
+	c.struct_size, c.op = C.sizeof_opkit_kernel, m.text(k.Op)
+	c.extensions, c.features = m.text(strings.Join(k.Extensions, " ")), m.text(strings.Join(k.Features, " "))
+	return c
 }
 
 type executable struct {

@@ -140,6 +140,8 @@ enum { OPKIT_NO_VALUE = -1 };
 
 typedef struct opkit_step {
     size_t struct_size;
+    /* A copy of the kernel that won the step. Only if it has a precision may the step be computed in that. */
+    const struct opkit_kernel *kernel;
     /*
      * What the kernel would get, but with data only where the batch's inputs have it, and the backend's
      * context. What opkit_packed returns for it lasts until the executable is released.

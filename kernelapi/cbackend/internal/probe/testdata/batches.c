@@ -37,10 +37,9 @@ static int compile(opkit_call *call, const opkit_batch *batch, opkit_executable 
     counts[COMPILED]++;
     for (; p->step_count < batch->step_count; p->step_count++) {
         const opkit_step *step = batch->steps[p->step_count];
-        int down = !strcmp(step->call->op, "floor");
-        if (!down && strcmp(step->call->op, "ceil")) return opkit_fail(step->call, "it has a kernel for %s", step->call->op);
+        if (step->kernel->run) return opkit_fail(step->call, "%s runs by itself", step->kernel->op);
         if (step->writes[0] != call->in_count + p->step_count) abort();
-        p->steps[p->step_count].f = down ? floorf : ceilf;
+        p->steps[p->step_count].f = (float (*)(float))step->kernel->context;
         p->steps[p->step_count].reads = step->reads[0];
         p->steps[p->step_count].count = step->call->out[0]->count;
     }
@@ -52,6 +51,6 @@ static int compile(opkit_call *call, const opkit_batch *batch, opkit_executable 
 void add_batches(opkit_backend *backend) {
     if (!misbehaves("batches") && !misbehaves("decline")) return;
     backend->compile = compile;
-    opkit_add_kernel(backend, KERNEL("floor", .flags = OPKIT_BATCH_ONLY));
-    opkit_add_kernel(backend, KERNEL("ceil", .flags = OPKIT_BATCH_ONLY));
+    opkit_add_kernel(backend, KERNEL("floor", .context = (void *)floorf, .flags = OPKIT_BATCH_ONLY));
+    opkit_add_kernel(backend, KERNEL("ceil", .context = (void *)ceilf, .flags = OPKIT_BATCH_ONLY));
 }
