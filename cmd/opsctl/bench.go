@@ -55,16 +55,17 @@ func (a *app) benchCommand() *cobra.Command {
 		},
 		ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
-			if command.Flags().Changed("calls") {
-				if trace != "" {
-					return usagef("--trace does not go with --calls")
-				} else if err := calls.open(command, words); err != nil {
+			switch onCalls := command.Flags().Changed("calls"); {
+			case onCalls && trace != "":
+				return usagef("--trace does not go with --calls")
+			case onCalls:
+				if err := calls.open(command, words); err != nil {
 					return err
 				}
 				return a.benchCalls(command.Context(), &calls, seed)
-			} else if len(words) > 0 && isModel(words[0]) {
+			case len(words) > 0 && isModel(words[0]):
 				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.benchModel(command.Context(), m, words, seed, trace) })
-			} else if trace != "" {
+			case trace != "":
 				return usagef("--trace needs a model")
 			}
 			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {

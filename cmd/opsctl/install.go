@@ -69,7 +69,7 @@ func (t *tester) install(ctx context.Context, file, folder string) error {
 	}
 	report, err := t.run(ctx, subject{path: file}, nil)
 	result := installJSON{Name: report.Backend, Report: report}
-	if err == nil && t.calls.path != "" {
+	if err = errors.Join(err, t.insist(report)); err == nil && t.calls.path != "" {
 		result.Calls, err = t.runCalls(ctx, subject{path: file})
 	}
 	if err == nil {

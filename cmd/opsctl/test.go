@@ -117,7 +117,7 @@ func (t *tester) test(ctx context.Context) error {
 		if malformed, ok := errors.AsType[*cases.ParseError](failure); ok {
 			return usageError{malformed}
 		}
-		if err = errors.Join(err, failure, t.refusal(ctx, s, report)); report.Backend != "" {
+		if err = errors.Join(err, failure, t.insist(report), t.refusal(ctx, s, report)); report.Backend != "" {
 			sum.Backends = append(sum.Backends, report)
 			sum.Passed, sum.Failed, sum.Skipped = sum.Passed+report.Passed, sum.Failed+report.Failed, sum.Skipped+report.Skipped
 		}
@@ -236,9 +236,6 @@ func (t *tester) run(ctx context.Context, s subject, calls []byte) (report *kern
 	}
 	if err == nil {
 		err = report.Err()
-	}
-	if t.strict {
-		err = errors.Join(err, untested(report))
 	}
 	return report, err
 }

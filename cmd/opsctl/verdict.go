@@ -17,6 +17,14 @@ func (t *tester) addStrictFlag(command *cobra.Command) {
 	command.Flags().BoolVar(&t.strict, "strict", false, "fail if a kernel that would serve ran no case")
 }
 
+// insist is untested under --strict, and otherwise nil.
+func (t *tester) insist(report *kerneltest.Report) error {
+	if !t.strict {
+		return nil
+	}
+	return untested(report)
+}
+
 // untested names the kernels that ran no case and would serve all the same. It is nil if there are none.
 func untested(report *kerneltest.Report) error {
 	var names []string
