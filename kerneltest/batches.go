@@ -28,6 +28,8 @@ func (r *Report) checkBatches(ctx context.Context, checker *conform.Checker, d *
 	outcome, err := checker.Batches(ctx, kernels)
 	if err != nil {
 		return fmt.Errorf("checking batches: %w", err)
+	} else if outcome.Skipped == conform.NoCases {
+		return nil // it has only ops that are checked alone
 	}
 	result := Result{Op: batchesOp, DType: d.Kernels[kernels[0]].DType, Cases: outcome.Passed, Declined: outcome.Declined, Elapsed: time.Since(start)}
 	switch f := outcome.Failure; {

@@ -33,7 +33,7 @@ func (k *Checker) Batches(ctx context.Context, kernels []int) (outcome Outcome, 
 		}
 		all.add(nodes)
 	}
-	outcome.Skipped = "no kernel has a case from which a graph can be drawn"
+	outcome.Skipped = NoCases
 	r := rand.New(rand.NewPCG(k.Seed, 0))
 	for i := 0; i < graphs && len(all.byKernel) > 0; i++ {
 		g, seed := all.draw(r, 2+r.IntN(mostNodes-1)), r.Uint64()
