@@ -1,6 +1,7 @@
 package opkit_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -142,7 +143,8 @@ func TestSomeCallsAreNeverInABatch(t *testing.T) {
 	b := rt.NewBuilder()
 	p := must(b.Build(ctx, b.Relu(b.Uniform([]int{64}))))
 	defer p.Close()
-	if got := backendsOf(must(p.Plan(ctx))); got != "uniform@builtin relu@device" || contents(must(p.Run(ctx))[0]) == contents(must(p.Run(ctx))[0]) {
+	first, second := must(p.Run(ctx))[0], must(p.Run(ctx))[0]
+	if got := backendsOf(must(p.Plan(ctx))); got != "uniform@builtin relu@device" || contents(first) == contents(second) {
 		t.Errorf("want a new seed in each run; the steps are %s", got)
 	}
 }
@@ -155,6 +157,22 @@ func TestAnErrorInABatchFailsOnlyThatRun(t *testing.T) {
 	wantError(t, err, cause, "Program on device")
 	device.OnRun = nil
 	wantValues[float32](t, must(p.Run(t.Context(), column(t, rt, 3)))[0], 6)
+}
+
+func TestACancelledCompilationIsTriedAgain(t *testing.T) {
+	rt, device := linkDevice(t, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	p := squares(t, rt, floats(t, rt, []float32{1}))
+	device.OnCompile = func(b *kernelapi.Batch) {
+		cancel()
+		b.Steps[0].Call.Parallel(1000, 1, func(int, int) {})
+	}
+	_, err := p.Run(ctx, column(t, rt, 3))
+	wantError(t, err, context.Canceled)
+	wantValues[float32](t, must(p.Run(t.Context(), column(t, rt, 3)))[0], 6)
+	if shown, compiled, runs := device.Shown.Load(), device.Compiled.Load(), device.Runs.Load(); shown != 2 || compiled != 1 || runs != 1 {
+		t.Errorf("it was shown %d batches, compiled %d and ran %d; want 2, 1 and 1", shown, compiled, runs)
+	}
 }
 
 func TestCompiledBatchesLiveWithinTheBudget(t *testing.T) {

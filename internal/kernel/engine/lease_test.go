@@ -91,6 +91,23 @@ func TestFormsAreReleasedOnceUnderContention(t *testing.T) {
 	}
 }
 
+func TestAMiswiredBatchIsRefused(t *testing.T) {
+	e, x := packingEngine(t, new(atomic.Int64), nil), []kernelapi.Tensor{kernelapi.NewTensor([]float32{1}, 1)}
+	for name, batch := range map[string]*engine.Batch{
+		"too few reads":            {Fixed: []bool{false}},
+		"too many reads":           {Fixed: []bool{false}, Reads: []int{0, 0}},
+		"a read of its own output": {Fixed: []bool{false}, Reads: []int{1}},
+		"an input that is unread":  {Fixed: []bool{false, false}, Reads: []int{0}},
+		"an input as an output":    {Fixed: []bool{false}, Reads: []int{0}, Out: []int{0}},
+		"an output that is none":   {Fixed: []bool{false}, Reads: []int{0}, Out: []int{2}},
+	} {
+		err := e.Run(t.Context(), &engine.Request{Batch: batch, Steps: []engine.Step{{Call: kernelapi.Call{In: x, Out: x}}}})
+		if err == nil || !strings.Contains(err.Error(), "do not fit its steps") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestBatchOnlyKernelsNeedACompiler(t *testing.T) {
 	for want, k := range map[string]kernelapi.Kernel{
 		"nothing that compiles": {Op: "add", DType: attr.Float32, BatchOnly: true},
