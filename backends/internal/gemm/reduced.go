@@ -70,12 +70,13 @@ func (j *job[S, T]) planPairs(b kernelapi.Tensor, count int) (tasks, grain int) 
 	wanted := min(CeilDiv(threads, count), work/taskWork)
 	for each := j.rows.parts; each < wanted || each < tasksPerThread*wanted && each%wanted != 0; each = j.rows.parts * j.cols.parts {
 		moreRows, moreCols := j.rows.parts < j.rows.units, j.cols.parts < j.cols.units
+		if !moreRows && !moreCols {
+			break
+		}
 		if moreRows && (!moreCols || 2*j.M/j.rows.parts > j.N/j.cols.parts) {
 			j.rows.parts++
-		} else if moreCols {
-			j.cols.parts++
 		} else {
-			break
+			j.cols.parts++
 		}
 	}
 	each := j.rows.parts * j.cols.parts
