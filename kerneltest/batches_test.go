@@ -43,6 +43,23 @@ func TestACompilerThatDeclinesEverythingIsSkipped(t *testing.T) {
 	}
 }
 
+func TestACompilerThatDeclinesShortBatchesIsStillChecked(t *testing.T) {
+	c := &testplugin.Compiler{Least: 3}
+	if report, _ := checkCompiler(t, c); report.Err() != nil || report.Passed != 3 || report.Skipped != 0 || c.Live.Load() != 0 {
+		t.Errorf("got %v, with %d things left unreleased", report, c.Live.Load())
+	}
+	c.OnCompile = func(b *kernelapi.Batch) {
+		for _, s := range b.Steps {
+			slices.Reverse(s.Reads)
+		}
+	}
+	calls := []byte("opkit calls 1\n1 subtract x=float32[5] y=const:float32[5]\n")
+	report, err := kerneltest.Run(t.Context(), floatCompiler{c}, kerneltest.Options{Calls: calls})
+	if err != nil || report.Failed != 1 || !strings.Contains(report.Results[0].String(), "4 times in one batch") {
+		t.Errorf("got %v and %v; want a failure in a batch of 4", report.Results, err)
+	}
+}
+
 // None of these faults shows in a batch of one step.
 func TestGraphsFindWhatSingleStepsCannot(t *testing.T) {
 	firstSeen := map[*kernelapi.Batch][]kernelapi.Tensor{}

@@ -54,7 +54,7 @@ func TestBatches(t *testing.T) {
 func TestCompilerPassesRandomGraphs(t *testing.T) {
 	needPython(t)
 	report := must(kerneltest.RunFile(t.Context(), compiler, kerneltest.Options{Seed: 1}))
-	if report.Err() != nil || report.Graphs < 50 || report.Skipped != 2 { // it declines its batch-only kernels alone
+	if report.Err() != nil || report.Graphs < 50 || report.Skipped != 0 {
 		t.Errorf("got %v: %v", report, report.Results)
 	}
 }

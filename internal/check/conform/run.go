@@ -20,15 +20,29 @@ type session struct {
 	runner engine.Runner
 	kernel int
 	c      *cases.Case
+	// doublings counts how often the case's batch has been made longer.
+	doublings int
 }
 
 func (s *session) fail(fault Fault, v variant, err error) error {
-	return &Failure{Fault: fault, Case: s.c, How: v.String(), Err: err}
+	how := v.String()
+	if s.doublings > 0 {
+		how += fmt.Sprintf(", %d times in one batch", s.copies())
+	}
+	return &Failure{Fault: fault, Case: s.c, How: how, Err: err}
 }
 
 // run returns the call's tensors as the kernel left them, valid until the next
 // run. An error that the kernel returns comes as an *engine.KernelError.
 func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
+	for ; ; s.doublings++ {
+		if call, err := s.runOnce(ctx, v); !s.mayLengthen(ctx, v, err) {
+			return call, err
+		}
+	}
+}
+
+func (s *session) runOnce(ctx context.Context, v variant) (*kernelapi.Call, error) {
 	call, fences, err := s.place(v)
 	if err != nil {
 		return nil, err
@@ -49,6 +63,10 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 		defer s.runner.Forget(constants)
 	}
 	request := &engine.Request{Steps: []engine.Step{step}, Threads: v.threads, Work: s.c.Work, Guard: v.guarded}
+	if s.doublings > 0 {
+		request.Steps, request.Batch = s.batchOfCopies(step)
+		request.Guard, call.Out = false, call.Out[len(call.Out)-len(s.c.Out):]
+	}
 	fault, err := s.await(ctx, func(ctx context.Context) error {
 		if v.packed {
 			if err := s.runner.Run(ctx, packRequest(step)); err != nil {
@@ -137,7 +155,7 @@ func (s *session) place(v variant) (*kernelapi.Call, []guard.Fence, error) {
 	room := func(t *meta.Tensor) int { return (cases.Size(t)/margin + 3) * margin }
 
 	call := s.c.Call()
-	tensors := slices.Concat(call.In, call.Out)
+	tensors := slices.Concat(call.In, slices.Repeat(call.Out, s.copies()))
 	inputs, total := len(call.In), 0
 	for i := range tensors {
 		total += room(&tensors[i].Tensor)
@@ -155,7 +173,11 @@ func (s *session) place(v variant) (*kernelapi.Call, []guard.Fence, error) {
 			tensors[i].Data = tensors[v.overwrites].Data
 			continue
 		}
-		fence := guard.Fence{Name: engine.TensorName(s.c.Op, i, inputs), Room: memory[:room(&t.Tensor)], Offset: margin, Size: cases.Size(&t.Tensor)}
+		named := i
+		if i >= inputs {
+			named = inputs + (i-inputs)%len(call.Out)
+		}
+		fence := guard.Fence{Name: engine.TensorName(s.c.Op, named, inputs), Room: memory[:room(&t.Tensor)], Offset: margin, Size: cases.Size(&t.Tensor)}
 		if v.misaligned {
 			fence.Offset += t.DType.Size()
 		}
