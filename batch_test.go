@@ -229,6 +229,9 @@ func TestNoRunIsLostWithACompiler(t *testing.T) {
 		if !slices.ContainsFunc(rt.Stats().Calls, func(c opkit.CallStats) bool { return c.Backend == "builtin" && c.Fallbacks > 0 }) {
 			t.Errorf("nothing fell back: %+v", rt.Stats().Calls)
 		}
+		if !slices.Contains(rt.Stats().Calls, opkit.CallStats{Backend: "device", Op: "Program", Calls: 1, Errors: 1}) {
+			t.Errorf("the loss was not counted: %+v", rt.Stats().Calls)
+		}
 	})
 }
 

@@ -82,7 +82,8 @@ type Stats struct {
 // CallStats counts the runs of one op on one backend, over all its versions.
 type CallStats struct {
 	Backend string `json:"backend"`
-	// Op is "Program" for a batch of a Program's steps that was cancelled or lost, or failed as a compiled whole, at a step that is not known.
+	// Op is "Program" for a batch of a Program's steps that was cancelled or lost, or that failed
+	// while it was compiled or run as a whole, at a step that is not known.
 	Op    string `json:"op"`
 	Calls uint64 `json:"calls"`
 	// Errors counts the runs that failed, whether or not they were then repeated.

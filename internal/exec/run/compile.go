@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -69,8 +70,12 @@ func (r *Run) offer(ctx context.Context, s *plan.Segment, batch *plan.Batch) err
 			}
 		}
 		r.holds.EndAfter(e.Done)
+	default:
+		if errors.Is(err, backend.ErrRetired) {
+			return s.Steps[batch.Start].Failure(err)
+		}
 	}
-	return &backend.Failure{Kernel: s.Steps[batch.Start].Choice.Kernel, Op: backend.WholeProgram, Err: err}
+	return r.failWhole(&s.Steps[batch.Start], err)
 }
 
 // withFixedData returns a batch's steps, with Data for what is the same in every run.

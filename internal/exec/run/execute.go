@@ -67,6 +67,7 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step,
 			err = batch.Backend.Run(ctx, &r.request)
 		}
 		if err != nil {
+			r.history.recorded = true
 			return r.fail(p, batch, requests, in, out, err)
 		}
 		r.wrote = r.wrote || batch.WritesResult
@@ -144,17 +145,22 @@ func (r *Run) fail(p *plan.Plan, batch *plan.Batch, requests []engine.Step, in, 
 		r.count(&steps[at], 0, err)
 		return steps[at].Failure(err)
 	}
-	failure := steps[at].Failure(err)
 	if !located {
-		failure.Op, failure.Label = backend.WholeProgram, ""
-		r.host.Backends.Counters.Of(batch.Backend.Name, failure.Op).Record(r.shard, steps[at].Choice.Fallback, true)
-		r.tell(&steps[at], failure.Op, 0, err)
-		return failure
+		return r.failWhole(&steps[at], err)
 	}
 	for i := range at {
 		r.count(&steps[i], requests[i].Elapsed, nil)
 	}
 	r.count(&steps[at], requests[at].Elapsed, err)
+	return steps[at].Failure(err)
+}
+
+// failWhole accounts for a batch that failed at a step which is not known.
+func (r *Run) failWhole(first *resolve.Step, err error) error {
+	failure := first.Failure(err)
+	failure.Op, failure.Label = backend.WholeProgram, ""
+	r.host.Backends.Counters.Of(first.Route.Backend.Name, failure.Op).Record(r.shard, first.Choice.Fallback, true)
+	r.tell(first, failure.Op, 0, err)
 	return failure
 }
 

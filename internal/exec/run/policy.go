@@ -31,6 +31,7 @@ type history struct {
 	refusals []registry.Refusal
 	lost     *BackendLostError // the last backend that died under it
 	losses   int
+	recorded bool // one got as far as running, so a recording has its calls
 	waited   bool // for a better backend; that is once in a whole run
 }
 

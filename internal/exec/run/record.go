@@ -3,7 +3,7 @@ package run
 // record notes a plan's calls before they run.
 func (r *Run) record(calls []string) {
 	switch {
-	case len(r.history.refusals) > 0: // the first attempt has
+	case r.history.recorded:
 	case r.folding:
 		r.host.Recorder.Note(calls, 0) // a backend gets them, but they are no part of the load
 	default:
