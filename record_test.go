@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/check/testplugin"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -69,6 +70,44 @@ func TestAFusedStepIsRecordedWithItsParts(t *testing.T) {
   tanh x=float32[1,2]
 0 exp x=float32[3,2]
 `)
+}
+
+func TestNumbersReadFromTensorsAreNotRecorded(t *testing.T) {
+	path, ctx := filepath.Join(t.TempDir(), "calls"), t.Context()
+	rt := open(t, opkit.WithRecording(path))
+	x, secret := floats(t, rt, []float32{1, 2, 3}, 3), floats(t, rt, []float32{4711}, 1)
+	wantValues[float32](t, must(rt.Run(ctx, "full", opkit.Attr("shape", []int{1}), opkit.Attr("value", secret)))[0], 4711)
+	must(rt.Run(ctx, "arange", opkit.Attr("start", 0), opkit.Attr("end", floats(t, rt, []float32{5}, 1))))
+
+	b := rt.NewBuilder()
+	operands := []opkit.Arg{opkit.InputValue("x", b.Input("x", attr.Float32, 3)), opkit.Attr("scale", b.Input("by", attr.Float32, 1))}
+	program := must(b.Build(ctx, b.Call(ctx, "scale", nil, operands...)...))
+	wantValues[float32](t, must(program.Run(ctx, opkit.Input("x", x), opkit.Input("by", secret)))[0], 4711, 2*4711, 3*4711)
+	program.Close()
+	wantRecorded(t, rt, path, `1 arange start=0.0 end=float64:5 step=1.0 dtype=float32
+1 full shape=[1] value=float32(1)
+1 scale x=float32[3] scale=float32(1) bias=float32(0)
+`)
+}
+
+func TestARunIsRecordedOnceThoughItsCompilerDies(t *testing.T) {
+	for _, when := range []string{"compiling", "running"} {
+		t.Run(when, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "calls")
+			rt, folder := plugDevice(t, testplugin.Behaviour{AlwaysDies: true}, opkit.WithRecording(path), opkit.WithoutPasses("all"))
+			p, x := squares(t, rt, floats(t, rt, []float32{1})), column(t, rt, 3)
+			if when == "running" {
+				must(p.Plan(t.Context(), x))
+			}
+			must(0, os.WriteFile(filepath.Join(folder, testplugin.Die), nil, 0o600))
+			must(p.Run(t.Context(), x))
+			wantRecorded(t, rt, path, `1 add x=float32[1,1] y=float32[1,1]
+1 multiply x=float32[1,1] y=float32[1,1]
+1 relu x=float32[1,1]
+1 subtract x=float32[1,1] y=const:float32[1]
+`)
+		})
+	}
 }
 
 func TestOpenFailsIfItCannotRecord(t *testing.T) {

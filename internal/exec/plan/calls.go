@@ -12,7 +12,9 @@ import (
 func (p *Plan) describeCalls() (calls []string) {
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		calls = append(calls, callfile.WithParts(callfile.Describe(s.Entry.Op, &s.Call), s.Parts))
+		call := s.Call
+		call.Attrs = s.RecordedAttrs
+		calls = append(calls, callfile.WithParts(callfile.Describe(s.Entry.Op, &call), s.Parts))
 	}
 	return calls
 }

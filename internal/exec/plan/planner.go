@@ -141,7 +141,7 @@ func AttrsOf(op *meta.Op, n *graph.Node, reads []attr.Literal) (meta.Attrs, erro
 }
 
 func (p *planner) addOp(ctx context.Context, in *scope, n *graph.Node, reads []attr.Literal) (out []resolve.Operand, err error) {
-	call := resolve.Call{In: p.operands(in, n.In), Label: n.Label, Inserted: n.Inserted}
+	call := resolve.Call{In: p.operands(in, n.In), Read: n.ReadAs, Label: n.Label, Inserted: n.Inserted}
 	// An output of the graph needs a step or a copy in each run anyway.
 	call.Foldable = n.Pure && (!in.top || in.LastUse[n.Out[0]] < len(in.Nodes))
 	if call.Entry, err = EntryOf(p.Table, n); err == nil {

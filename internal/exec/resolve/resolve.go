@@ -35,6 +35,7 @@ type Call struct {
 	Entry *registry.Entry
 	In    []Operand  // follows the op's inputs; the zero Operand is an absent one
 	Attrs meta.Attrs // as given
+	Read  []string   // names those of Attrs that were read from a graph's values
 	Label string
 	// Foldable lets the Resolver work out small outputs itself, if it knows the inputs.
 	Foldable bool
@@ -60,6 +61,8 @@ type Step struct {
 	Query  registry.Query
 	// Parts describes, for a recording, the calls that a fused step stands for.
 	Parts []string
+	// RecordedAttrs are what a recording lists in place of the Call's.
+	RecordedAttrs meta.Attrs
 }
 
 // Resolver collects the steps of one or more calls. Call Reset first. One that
@@ -135,7 +138,9 @@ func (r *Resolver) add(ctx context.Context, call Call, a *attempt) ([]Operand, e
 		}
 		refusal, err := r.probe(ctx, step)
 		if err == nil && refusal == nil {
-			a.explain(step)
+			if a.explain(step); r.Recording {
+				step.RecordedAttrs = r.attrsToRecord(ctx, &c)
+			}
 			return c.out, nil
 		}
 		if r.Steps = r.Steps[:len(r.Steps)-1]; err != nil {
