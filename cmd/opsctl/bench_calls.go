@@ -74,17 +74,23 @@ func (a *app) benchCalls(ctx context.Context, source *callSource, seed uint64) e
 		}
 		return nil
 	}, opkit.WithoutPasses("all"))
+	serves := slices.ContainsFunc(result.Calls, func(c comparedCall) bool { return len(c.Takes) > 0 })
 	if err == nil && source.isModel() {
 		result.Model = source.path
 		err = a.withRivals(ctx, path, func(r rivals) (err error) {
 			if result.PresentNS, err = a.timeModel(ctx, r.present, source, seed); err == nil {
 				result.CandidateNS, err = a.timeModel(ctx, r.candidate, source, seed)
 			}
+			// A compiler may take a model's batches, and decline each call alone.
+			serves = serves || slices.ContainsFunc(r.candidate.Stats().Calls, func(c opkit.CallStats) bool { return c.Backend == r.name })
 			return err
 		})
 	}
 	if err != nil {
 		return err
+	} else if !serves {
+		return fmt.Errorf("%s: no call matches a kernel of backend %s, of %d that were timed and %d that cannot be",
+			source.path, result.Backend, len(result.Calls), len(result.Untimed))
 	}
 	result.Speedup = result.PresentNS / result.CandidateNS
 	return a.print(result, result.print)
@@ -158,9 +164,6 @@ func (r *callsBench) compare(ctx context.Context, timer *callTimer, calls []call
 		r.Calls = append(r.Calls, row)
 		r.PresentNS += float64(row.Count) * row.PresentNS
 		r.CandidateNS += float64(row.Count) * row.CandidateNS
-	}
-	if !slices.ContainsFunc(r.Calls, func(c comparedCall) bool { return len(c.Takes) > 0 }) {
-		return fmt.Errorf("no call matches a kernel of backend %s, of %d that were timed and %d that cannot be", r.Backend, len(r.Calls), len(r.Untimed))
 	}
 	slices.SortStableFunc(r.Calls, func(a, b comparedCall) int { return cmp.Compare(b.weight(), a.weight()) })
 	return nil

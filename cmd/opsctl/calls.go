@@ -13,6 +13,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/format/callfile"
+	"github.com/opkit/opkit/internal/kernel/engine"
 )
 
 const callsHelp = `--calls takes a file that a host has written under OPKIT_RECORD=FILE. It also takes a model, which is
@@ -83,6 +84,12 @@ func (a *app) callsFor(ctx context.Context, s *callSource, path string, timeout 
 	}
 	defer os.RemoveAll(folder)
 	recording, limit := filepath.Join(folder, "calls"), modelPatience*min(timeout, 24*time.Hour)
+	var lost error // which a host hides, by repeating the steps elsewhere
+	noteLoss := func(call opkit.CallInfo) {
+		if lost == nil && errors.As(call.Err, new(*engine.LostError)) {
+			lost = fmt.Errorf("backend %s died while it ran %s: %w", call.Backend, s.path, call.Err)
+		}
+	}
 	failure := a.withCandidate(ctx, path, func(rt *opkit.Runtime, _ string) error {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
@@ -94,14 +101,14 @@ func (a *app) callsFor(ctx context.Context, s *callSource, path string, timeout 
 			}
 			return m.runner(ctx, args)()
 		})(rt)
-	}, opkit.WithRecording(recording), opkit.WithoutQuickCheck())
+	}, opkit.WithRecording(recording), opkit.WithoutQuickCheck(), opkit.WithCallHook(noteLoss))
 	if errors.Is(failure, context.DeadlineExceeded) {
 		failure = fmt.Errorf("%s did not finish within %v: %w", s.path, limit, failure)
 	} else if failure != nil && !errors.As(failure, new(*opkit.KernelError)) {
 		return nil, failure
 	}
 	text, err := os.ReadFile(recording)
-	return text, errors.Join(failure, err)
+	return text, errors.Join(failure, lost, err)
 }
 
 // withCandidate is withRuntime with the backend at path serving, or with builtin if there is no path.

@@ -102,6 +102,9 @@ func (t *callTimer) time(ctx context.Context, rt *opkit.Runtime, pin string, cal
 		return timing{}, untimedError{err}
 	}
 	took, err := loaded.measure(ctx, pin, t.limit)
+	if pin != "" && errors.Is(err, opkit.ErrNotFound) && !loaded.hasConstants() { // the kernel may serve only within a batch
+		took, err = loaded.measureInProgram(ctx, pin, t.limit)
+	}
 	switch {
 	case err == nil:
 		t.timings[key] = took

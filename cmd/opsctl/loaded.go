@@ -43,6 +43,10 @@ func (l *loadedCall) bytesRead() (bytes int) {
 	return bytes
 }
 
+func (l *loadedCall) hasConstants() bool {
+	return slices.ContainsFunc(l.inputs, func(in loadedInput) bool { return in.constant })
+}
+
 func (l *loadedCall) release() {
 	for _, in := range l.inputs {
 		in.tensor.Release()
@@ -52,7 +56,7 @@ func (l *loadedCall) release() {
 // measure times the call, warm and with its outputs reused. Only a Program has constants, so a call with some runs as
 // one, in a Runtime that must have no passes to rewrite it.
 func (l *loadedCall) measure(ctx context.Context, pin string, limit time.Duration) (timing, error) {
-	if slices.ContainsFunc(l.inputs, func(in loadedInput) bool { return in.constant }) {
+	if l.hasConstants() {
 		return l.measureInProgram(ctx, pin, limit)
 	}
 	var why opkit.Explanation
