@@ -130,6 +130,7 @@ typedef int opkit_form_function(opkit_call *call, void *context, opkit_form *for
  * Returns the data of the named form of call->in[input], or NULL if the call has failed. It calls make
  * to fill in a form that it lacks. The form of a constant is kept, and shared between calls, until its
  * Program is closed or memory is short. That of any other tensor is released when this call ends.
+ * If make fails after it has set the form's data, that is released at once.
  */
 void *opkit_packed(opkit_call *call, int64_t input, const char *name, opkit_form_function *make, void *context);
 
@@ -173,6 +174,7 @@ typedef struct opkit_executable {
 /*
  * Fills in an executable for consecutive steps that the backend has won, or fails to decline them. The call's
  * inputs are the batch's: those with data are the same in every run. It may be called concurrently.
+ * If it fails after it has set the executable's context, that is released at once.
  */
 typedef int opkit_compile_function(opkit_call *call, const opkit_batch *batch, opkit_executable *executable);
 
