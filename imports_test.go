@@ -30,7 +30,7 @@ var importOrder = [][]string{
 	{"internal/exec/build"},
 	{""},
 	{"internal/importer"},
-	{"kerneltest", "tensorio", "p2p", "embedder", "onnx", "paddle", "internal/check/soak"},
+	{"kerneltest", "tensorio", "p2p", "embedder", "metrics", "onnx", "paddle", "internal/check/soak"},
 	{"cmd", "internal/check/testplugin", "docs"},
 }
 

@@ -6,7 +6,9 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/backend"
+	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/internal/plugin/supervise"
+	"github.com/opkit/opkit/registry"
 )
 
 // EventKind says what happened to a plugin.
@@ -67,6 +69,22 @@ type CallInfo struct {
 	Duration    time.Duration
 	Fallback    bool  // as counted in CallStats
 	Err         error // the kernel's own, or that its backend was lost
+	// FallbackReason is empty unless Fallback is set.
+	FallbackReason registry.FallbackReason
+}
+
+// WatchCalls is WithCallHook for a Runtime that is open: hook hears of the calls that begin between now and the end
+// of ctx. There may be several hooks. Calls are timed only while there is one.
+func (rt *Runtime) WatchCalls(ctx context.Context, hook func(CallInfo)) {
+	if ctx != nil && hook != nil && rt.opened() {
+		context.AfterFunc(ctx, rt.host.Hooks.Add(func(call run.CallInfo) { hook(CallInfo(call)) }))
+	}
+}
+
+// Accelerated reports whether a vector backend is serving: whether one above generic wins a large float32 matmul.
+func (rt *Runtime) Accelerated() bool {
+	_, err := rt.table()
+	return err == nil && !rt.host.Heap.Closed() && rt.host.Backends.Accelerated()
 }
 
 // Stats is a snapshot of a Runtime's counters.

@@ -38,7 +38,7 @@ func WithMemoryBudget(bytes int) Option { return func(c *config) { c.memoryBudge
 func WithSeed(seed uint64) Option { return func(c *config) { c.seed = seed } }
 
 // WithLogger receives the logs of the host and its plugins. By default there
-// are none, unless OPKIT_LOG names a level, such as debug.
+// are none, unless OPKIT_LOG names a level, such as debug; but see WithoutAccelerationWarning.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.Log = logging.FromSlog(logger) }
 }
@@ -82,6 +82,10 @@ func WithTrustedFolders(folders ...string) Option {
 // WithAcceleration makes Open fail, with each backend's reason, unless one of kernelapi.PriorityVector or above is
 // ready.
 func WithAcceleration() Option { return func(c *config) { c.Accelerated = true } }
+
+// WithoutAccelerationWarning silences the warning that a host gives, once, if it is not Accelerated on a CPU that
+// could be. The warning goes to the host's logger, or else to slog's default.
+func WithoutAccelerationWarning() Option { return func(c *config) { c.NoSlowWarning = true } }
 
 // WithPriority overrides the priority that the named backend declares.
 func WithPriority(backend string, priority int) Option {

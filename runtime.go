@@ -56,7 +56,7 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 		return nil, err
 	}
 	if host.SkippedPasses = skipped; c.hook != nil {
-		host.Hook = func(call run.CallInfo) { c.hook(CallInfo(call)) }
+		host.Hooks.Add(func(call run.CallInfo) { c.hook(CallInfo(call)) })
 	}
 	rt := &Runtime{host}
 	if c.recording != "" {

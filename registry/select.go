@@ -45,6 +45,8 @@ type Choice struct {
 	// Fallback says that a better backend could not take the call, for a reason
 	// other than its size.
 	Fallback bool
+	// FallbackReason is empty unless Fallback is set.
+	FallbackReason FallbackReason
 
 	// passed is the kernel that would have won, had crossing into its process paid.
 	passed *Kernel
@@ -63,7 +65,8 @@ func (e *Entry) Select(q *Query) (Choice, error) {
 	if q.Pin != "" {
 		return choice, nil
 	}
-	choice.Fallback = e.table.isFallback(q, k.owner)
+	choice.FallbackReason = e.table.whyFallback(q, k.owner)
+	choice.Fallback = choice.FallbackReason != ""
 	if !k.owner.Linked {
 		if linked := e.best(q, q.Layout, true); linked != nil && staysInHost(q, k, linked) {
 			choice.Kernel, choice.passed = linked, k
@@ -93,18 +96,6 @@ func (k *Kernel) minWork(q *Query, linked *Kernel) int {
 		return max(least, k.owner.WorkFor(q.Bytes))
 	}
 	return least
-}
-
-func (t *Table) isFallback(q *Query, chosen *Backend) bool {
-	if q.Prefer != "" {
-		return chosen.Name != q.Prefer
-	}
-	for _, b := range t.backends {
-		if b.Unavailable == "" || b.Down {
-			return len(q.Refusals) > 0 || b.Priority > chosen.Priority
-		}
-	}
-	return false
 }
 
 // best returns the first kernel that fits, the preferred backend's before any other.

@@ -101,7 +101,7 @@ func compare(python string) error {
 // exchange plays one rank, and returns the nanoseconds for each load. The third endpoint is bare TCP's.
 func exchange(rank int, endpoints []string) (ours, tcp []float64, err error) {
 	ctx := context.Background()
-	rt, err := opkit.Open(ctx, opkit.WithBackendFolders(), p2p.Join(p2p.Config{Rank: rank, Endpoints: endpoints[:2]}))
+	rt, err := opkit.Open(ctx, opkit.WithBackendFolders(), opkit.WithoutAccelerationWarning(), p2p.Join(p2p.Config{Rank: rank, Endpoints: endpoints[:2]}))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/kernel/cpu"
-	"github.com/opkit/opkit/kernelapi"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -49,34 +48,17 @@ func diagnose(rt *opkit.Runtime) *diagnosis {
 		Threads: rt.Threads(), MemoryBudget: rt.Stats().Memory.Budget, Folders: rt.Folders(), Backends: rt.Backends(),
 	}
 	d.Environment = slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.HasPrefix(pair, "OPKIT_") })
-	d.Accelerated = slices.ContainsFunc(d.Backends, func(b opkit.BackendInfo) bool {
-		return b.State == opkit.StateReady && b.Priority >= kernelapi.PriorityVector
-	})
+	d.Accelerated = rt.Accelerated()
 	d.Missing = missingBackend(d.Features, d.Backends)
 	return d
 }
 
-// bundled lists the vector backends, best first. opsctl links none of them, and so cannot ask.
-var bundled = []struct {
-	name     string
-	features []string
-}{
-	{"avx512", []string{"avx512f", "avx512bw", "avx512dq", "avx512vl"}},
-	{"avx2", []string{"avx2", "fma", "f16c"}},
-	{"neon", []string{"neon"}},
-}
-
 func missingBackend(features []string, found []opkit.BackendInfo) string {
-	for _, best := range bundled {
-		if slices.ContainsFunc(best.features, func(name string) bool { return !slices.Contains(features, name) }) {
-			continue
-		}
-		if slices.ContainsFunc(found, func(b opkit.BackendInfo) bool { return b.Name == best.name }) {
-			break
-		}
-		return best.name
+	best := cpu.BestBackend(features)
+	if slices.ContainsFunc(found, func(b opkit.BackendInfo) bool { return b.Name == best }) {
+		return ""
 	}
-	return ""
+	return best
 }
 
 func (d *diagnosis) print(w io.Writer) {

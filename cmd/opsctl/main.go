@@ -39,8 +39,9 @@ type app struct {
 	attach         string
 	precision      precisionFlag
 
-	started  bool // the command line was understood
-	answered bool // a JSON document has been written
+	command  string // its name
+	started  bool   // the command line was understood
+	answered bool   // a JSON document has been written
 }
 
 // usageError marks a malformed argument.
@@ -76,11 +77,11 @@ func (a *app) rootCommand() *cobra.Command {
 		Long:          "opsctl lists, runs, explains, tests and times opkit's tensor kernels, and runs ONNX and Paddle models.\n\n" + environmentHelp,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if a.threads < 0 {
 				return usagef("--threads is %d; want at least 1, or 0 for the default", a.threads)
 			}
-			a.started = true
+			a.command, a.started = command.Name(), true
 			return nil
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -181,9 +182,18 @@ func (a *app) exitIfStuck(ctx context.Context, rt *opkit.Runtime) (done func()) 
 	return func() { close(finished) }
 }
 
+// hostOptions are those that every Runtime of this command starts from.
+func (a *app) hostOptions() []opkit.Option {
+	options := []opkit.Option{opkit.WithThreads(a.threads), opkit.WithPrecision(a.precision.dtype)}
+	if a.command != "serve" { // the others end soon, and can say which backend they used
+		options = append(options, opkit.WithoutAccelerationWarning())
+	}
+	return options
+}
+
 // withRuntime opens a Runtime for the time that use takes.
 func (a *app) withRuntime(ctx context.Context, use func(*opkit.Runtime) error, options ...opkit.Option) error {
-	rt, err := opkit.Open(ctx, append([]opkit.Option{opkit.WithThreads(a.threads), opkit.WithPrecision(a.precision.dtype)}, options...)...)
+	rt, err := opkit.Open(ctx, append(a.hostOptions(), options...)...)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/metrics"
 )
 
 const maxSamples = 10_000_000
@@ -25,10 +26,7 @@ type service struct {
 }
 
 func newService(ctx context.Context, options ...opkit.Option) (*service, error) {
-	durations := newDurations()
-	rt, err := opkit.Open(ctx, append(options, opkit.WithCallHook(func(c opkit.CallInfo) {
-		durations.WithLabelValues(c.Backend, c.Op).Observe(c.Duration.Seconds())
-	}))...)
+	rt, err := opkit.Open(ctx, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +34,11 @@ func newService(ctx context.Context, options ...opkit.Option) (*service, error) 
 	if s.fraction, err = fractionInCircle(ctx, rt); err != nil {
 		return nil, cmp.Or(err, rt.Close())
 	}
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(durations, newCollector(rt))
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics.NewCollector(rt))
 	s.HandleFunc("GET /pi", s.pi)
 	s.HandleFunc("GET /backends", func(w http.ResponseWriter, _ *http.Request) { reply(w, rt.Backends()) })
-	s.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	s.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	return s, nil
 }
 

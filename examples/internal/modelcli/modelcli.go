@@ -128,9 +128,12 @@ func (c *Command) OpenRuntime(ctx context.Context) (*opkit.Runtime, error) {
 	if c.linked {
 		return opkit.Open(ctx, threads, vector, opkit.WithBackendFolders())
 	}
-	rt, err := opkit.Open(ctx, threads)
-	if _, chosen := os.LookupEnv("OPKIT_BACKEND_PATH"); chosen || err != nil {
-		return rt, err
+	if _, chosen := os.LookupEnv("OPKIT_BACKEND_PATH"); chosen {
+		return opkit.Open(ctx, threads)
+	}
+	rt, err := opkit.Open(ctx, threads, opkit.WithoutAccelerationWarning())
+	if err != nil {
+		return nil, err
 	}
 	if !slices.ContainsFunc(rt.Backends(), isVector) {
 		if err := rt.Close(); err != nil {

@@ -38,6 +38,10 @@ type Config struct {
 	Accelerated  bool
 	Priorities   map[string]int
 	Precision    attr.DataType // the least that is allowed
+
+	// Notices takes the few warnings that even a host with no Log should give.
+	Notices       hclog.Logger
+	NoSlowWarning bool
 }
 
 // complete checks c, and fills in the rest from the environment and the defaults.
@@ -68,8 +72,8 @@ func (c *Config) complete() (err error) {
 	c.StartTimeout = cmp.Or(c.StartTimeout, launch.DefaultTimeout)
 	c.FreezeAfter = cmp.Or(c.FreezeAfter, defaultFreezeAfter)
 	c.Grace = cmp.Or(c.Grace, defaultGrace)
-	if c.Log == nil {
-		c.Log = logging.FromEnvironment()
+	if c.Notices = c.Log; c.Log == nil {
+		c.Log, c.Notices = logging.FromEnvironment(), logging.ForNotices()
 	}
 	if !c.FoldersGiven {
 		c.Folders = discover.DefaultFolders()

@@ -53,6 +53,7 @@ func (s *Set) notify(e supervise.Event) {
 		level = hclog.Warn
 	}
 	s.config.Log.Log(level, "backend "+string(e.Kind), fields...)
+	s.warnIfSlow()
 	s.Events.send(e)
 }
 

@@ -42,8 +42,21 @@ func (s *Set) OpenPlugins(ctx context.Context) error {
 		host.Linked = append(host.Linked, m.entry.Name)
 	}
 	s.Supervisor = supervise.New(s.config.Settings, host)
-	if err := s.Supervisor.Open(ctx); err != nil || !s.config.Accelerated {
+	if err := s.Supervisor.Open(ctx); err != nil {
 		return err
+	}
+	if err := s.checkRequired(); err != nil {
+		return err
+	}
+	s.mayWarn.Store(!s.config.NoSlowWarning)
+	s.warnIfSlow()
+	return nil
+}
+
+// checkRequired fails if the host demands a backend of a vector priority, and none is ready.
+func (s *Set) checkRequired() error {
+	if !s.config.Accelerated {
+		return nil
 	}
 	var reasons strings.Builder
 	for _, info := range s.List() {

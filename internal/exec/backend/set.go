@@ -45,6 +45,7 @@ type Set struct {
 	starting   atomic.Int32
 	outage     atomic.Bool // a plugin is down, and no other serves
 	restarting atomic.Bool // a plugin is on its way back
+	mayWarn    atomic.Bool // that the host is not accelerated
 }
 
 // member is a backend as the table and the listing have it.
@@ -190,6 +191,7 @@ func (s *Set) Forget(constants []uint64) {
 
 // Close stops the plugins and the services, and closes the linked backends once their kernels have returned.
 func (s *Set) Close() (err error) {
+	s.mayWarn.Store(false)
 	if s.Supervisor != nil {
 		s.Supervisor.Close()
 	}

@@ -55,7 +55,7 @@ func (r *Run) resolveCall(ctx context.Context) (*resolvedCall, error) {
 		return nil, err
 	}
 	c.requests = c.AppendRequests(c.requests[:0])
-	c.brief = len(c.Steps) == 1 && len(c.out) == 1 && c.served == nil && c.Steps[0].Route.Backend.Linked && c.Work <= briefWork && r.host.Hook == nil
+	c.brief = len(c.Steps) == 1 && len(c.out) == 1 && c.served == nil && c.Steps[0].Route.Backend.Linked && c.Work <= briefWork
 	r.remember(c)
 	return c, nil
 }

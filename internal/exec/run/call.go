@@ -42,7 +42,7 @@ func (r *Run) attemptCall(ctx context.Context, c *resolvedCall) error {
 	if c.op.InPlace && len(r.Into) == 0 {
 		r.Into = append(r.Into, r.In[c.first])
 	}
-	if c.brief {
+	if c.brief && r.hooks == nil {
 		if tried, err := r.attemptBriefly(ctx, c); tried {
 			return err
 		}

@@ -108,7 +108,7 @@ func (r *Run) withFixedData(ctx context.Context, s *plan.Segment, batch *plan.Ba
 func (r *Run) crossWhole(ctx context.Context, p *plan.Plan, batch *plan.Batch) (err error) {
 	r.batch = batch.Offer.Batch
 	r.request.Batch = &r.batch
-	if r.host.Hook == nil && r.profile == nil {
+	if r.hooks == nil && r.profile == nil {
 		err = batch.Backend.Run(ctx, &r.request)
 	} else if err = r.crossTimed(ctx, p, batch.Backend); err == nil {
 		shareTime(r.request.Steps, p.Steps[batch.Start:batch.End])

@@ -61,7 +61,7 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step,
 		switch {
 		case batch.Offer.Stands():
 			err = r.crossWhole(ctx, p, batch)
-		case r.host.Hook != nil || r.profile != nil:
+		case r.hooks != nil || r.profile != nil:
 			err = r.crossTimed(ctx, p, batch.Backend)
 		default:
 			err = batch.Backend.Run(ctx, &r.request)
@@ -103,14 +103,17 @@ func (r *Run) crossTimed(ctx context.Context, p *plan.Plan, b *backend.Backend) 
 
 func (r *Run) count(s *resolve.Step, elapsed time.Duration, err error) {
 	s.Route.Counter.Record(r.shard, s.Choice.Fallback, err != nil)
-	if r.host.Hook != nil || r.profile != nil {
+	if r.hooks != nil || r.profile != nil {
 		r.tell(s, s.Call.Op, elapsed, err)
 	}
 }
 
 func (r *Run) tell(s *resolve.Step, op string, elapsed time.Duration, err error) {
-	if kernel := s.Choice.Kernel; r.host.Hook != nil {
-		r.host.Hook(CallInfo{Op: op, Backend: kernel.Backend, DType: kernel.DType, Duration: elapsed, Fallback: s.Choice.Fallback, Err: err})
+	if kernel := s.Choice.Kernel; r.hooks != nil {
+		r.hooks.tell(CallInfo{
+			Op: op, Backend: kernel.Backend, DType: kernel.DType, Duration: elapsed, Err: err,
+			Fallback: s.Choice.Fallback, FallbackReason: s.Choice.FallbackReason,
+		})
 	}
 	if r.profile != nil && err == nil {
 		r.profile.add(s, elapsed)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/backend"
@@ -24,8 +23,8 @@ var (
 type Host struct {
 	Heap     *tensor.Heap
 	Backends *backend.Set
-	Hook     func(CallInfo)   // may be nil
-	Recorder *record.Recorder // likewise
+	Hooks    Hooks
+	Recorder *record.Recorder // may be nil
 	// SkippedPasses names the passes that Programs go without.
 	SkippedPasses map[string]bool
 
@@ -33,15 +32,6 @@ type Host struct {
 	constants constantIDs
 	runs      sync.Pool
 	made      atomic.Uint32 // counts the Runs
-}
-
-// CallInfo describes one run of a kernel.
-type CallInfo struct {
-	Op, Backend string
-	DType       attr.DataType
-	Duration    time.Duration
-	Fallback    bool
-	Err         error
 }
 
 // NewHost returns a Host whose backends have yet to be opened. The seed is for random ops that have none of their own.

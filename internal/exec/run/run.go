@@ -40,7 +40,8 @@ type Named struct {
 type Run struct {
 	Args
 	host  *Host
-	shard int // of the counters and the slots
+	shard int       // of the counters and the slots
+	hooks *hookList // as they were at Begin, so that no hook hears of a call that was not timed
 
 	table   *registry.Table // of the present attempt
 	history history
@@ -73,10 +74,12 @@ type Run struct {
 // Begin returns a Run with no arguments.
 func (h *Host) Begin() *Run {
 	h.Backends.MakeWay()
-	if r, ok := h.runs.Get().(*Run); ok {
-		return r
+	r, ok := h.runs.Get().(*Run)
+	if !ok {
+		r = &Run{host: h, shard: int(h.made.Add(1) % backend.Shards)}
 	}
-	return &Run{host: h, shard: int(h.made.Add(1) % backend.Shards)}
+	r.hooks = h.Hooks.list.Load()
+	return r
 }
 
 // End lets go of everything. What the Run's methods returned is valid only until then.

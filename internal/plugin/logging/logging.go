@@ -20,10 +20,18 @@ func FromEnvironment() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{Name: "opkit", Level: level, Output: os.Stderr})
 }
 
-// FromSlog passes every record on to logger.
+// ForNotices is FromEnvironment if OPKIT_LOG is set, and otherwise logs to slog's default.
+func ForNotices() hclog.Logger {
+	if os.Getenv("OPKIT_LOG") != "" {
+		return FromEnvironment()
+	}
+	return FromSlog(slog.Default())
+}
+
+// FromSlog passes every record on to logger. It returns nil for nil.
 func FromSlog(logger *slog.Logger) hclog.Logger {
 	if logger == nil {
-		return FromEnvironment()
+		return nil
 	}
 	lowest := hclog.Trace
 	for lowest < hclog.Off && !logger.Enabled(context.Background(), slogLevel(lowest)) {
