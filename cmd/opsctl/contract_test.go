@@ -41,9 +41,11 @@ var documents = map[string][]any{
 	"install":        {installJSON{}},
 	"list":           {[]registry.Key{}, "list relu"},
 	"new-backend":    {"new-backend mine --opkit-dir CHECKOUT"},
+	"rollback":       {undoJSON{}},
 	"run":            {runResult{}, "run relu x=[1]"},
 	"soak":           {soakResult{}},
 	"test":           {testJSON{}},
+	"uninstall":      {undoJSON{}},
 	"version":        {"version"},
 	"on failure":     {"run no_such_op"},
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/history"
 	"github.com/opkit/opkit/internal/tool/scaffold"
 	"github.com/opkit/opkit/kerneltest"
 )
@@ -35,6 +36,7 @@ func (a *app) installCommand() *cobra.Command {
 		Short: "Test a backend, and put it where hosts look",
 		Long: `Install runs the conformance kit on FILE. If that passes, it copies the file to the install folder
 as opkit-backend-NAME, replacing any earlier version in one step. Running hosts then load it.
+The earlier version is kept for rollback.
 
 ` + callsHelp,
 		Example: "  opsctl install ./opkit-backend-mine\n  opsctl install ./opkit-backend-mine --strict --calls calls.txt",
@@ -116,7 +118,7 @@ func (a *app) placeBackend(ctx context.Context, file string, tested os.FileInfo,
 		}
 		return "", err
 	}
-	return path, os.Rename(staged.Name(), path)
+	return path, history.History(path).Install(staged.Name())
 }
 
 func copyUnchanged(to io.Writer, file string, tested os.FileInfo) error {

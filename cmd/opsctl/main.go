@@ -119,6 +119,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.testCommand(),
 		a.newBackendCommand(),
 		a.installCommand(),
+		a.rollbackCommand(),
+		a.uninstallCommand(),
 	)
 	refuseStrayWords(root)
 	return root
