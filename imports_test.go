@@ -31,6 +31,7 @@ var importOrder = [][]string{
 	{""},
 	{"internal/importer"},
 	{"kerneltest", "tensorio", "p2p", "embedder", "metrics", "onnx", "paddle", "internal/check/soak"},
+	{"internal/server"},
 	{"cmd", "internal/check/testplugin", "docs"},
 }
 

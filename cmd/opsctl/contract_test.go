@@ -43,6 +43,7 @@ var documents = map[string][]any{
 	"new-backend":    {"new-backend mine --opkit-dir CHECKOUT"},
 	"rollback":       {undoJSON{}},
 	"run":            {runResult{}, "run relu x=[1]"},
+	"serve":          {serveJSON{}},
 	"soak":           {soakResult{}},
 	"test":           {testJSON{}},
 	"uninstall":      {undoJSON{}},

@@ -115,6 +115,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.backendsCommand(),
 		a.doctorCommand(),
 		a.soakCommand(),
+		a.serveCommand(),
 		a.versionCommand(),
 		a.testCommand(),
 		a.newBackendCommand(),

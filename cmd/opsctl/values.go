@@ -3,12 +3,11 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/tensortext"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -52,7 +51,7 @@ func writeValues(w *bufio.Writer, t *opkit.Tensor) error {
 		var write func(dims []int)
 		write = func(dims []int) {
 			if len(dims) == 0 {
-				_, _ = w.Write(appendElement(w.AvailableBuffer(), attr.ScalarAt(dtype, data, next)))
+				_, _ = w.Write(tensortext.AppendJSON(w.AvailableBuffer(), attr.ScalarAt(dtype, data, next)))
 				next++
 				return
 			}
@@ -67,17 +66,4 @@ func writeValues(w *bufio.Writer, t *opkit.Tensor) error {
 		}
 		write(shape)
 	})
-}
-
-// appendElement writes as a string what JSON has no number for.
-func appendElement(text []byte, s attr.Scalar) []byte {
-	switch f := s.Float(); {
-	case s.DType().IsComplex() || math.IsNaN(f) || math.IsInf(f, 0):
-		return strconv.AppendQuote(text, s.Text())
-	case f == 0 && math.Signbit(f):
-		return append(text, "-0.0"...) // many parsers read -0 as the integer 0
-	case s.DType() == attr.Float16 || s.DType() == attr.BFloat16:
-		return strconv.AppendFloat(text, f, 'g', -1, 64) // few readers can round back to these
-	}
-	return append(text, s.Text()...)
 }

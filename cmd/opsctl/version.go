@@ -20,11 +20,15 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printVersion() error {
-	version, platform := "(devel)", runtime.GOOS+"/"+runtime.GOARCH
+func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
+		return info.Main.Version
 	}
+	return "(devel)"
+}
+
+func (a *app) printVersion() error {
+	version, platform := buildVersion(), runtime.GOOS+"/"+runtime.GOARCH
 	document := map[string]any{"version": version, "protocol": handshake.ProtocolVersion, "go": runtime.Version(), "platform": platform}
 	return a.print(document, func(w io.Writer) {
 		fmt.Fprintf(w, "opsctl %s, protocol %d, %s %s\n", version, handshake.ProtocolVersion, runtime.Version(), platform)
