@@ -78,11 +78,13 @@ conformance-paddle: build .venv-paddle/installed
 	.venv-paddle/bin/python $(paddle_zoo)/export.py .venv-paddle/programs
 	$(GO) test -count=1 ./paddle/internal/conformance -backends '$(CURDIR)/bin' -programs '$(CURDIR)/.venv-paddle/programs'
 
-# The second run has one caller, so that its slowest calls show stalls, not queueing.
+# The second run has one caller, so that its slowest calls show stalls, not queueing. The last tries new
+# versions and rolls them back.
 soak: build
 	bin/opsctl soak --chaos --faults 1000 --duration 1h --callers 32 --freeze-timeout 500ms
 	bin/opsctl soak --chaos --faults 120 --duration 1h --callers 1 --freeze-timeout 500ms
 	bin/opsctl soak --model --deadline 2s --chaos --faults 30 --duration 1h --callers 24
+	bin/opsctl soak --chaos --trial 300 --faults 24 --duration 1h
 
 # PYTHON names an environment that already has the peers. To time a part, and leave the docs as they
 # are, give ROWS, a regexp, and REPORT: table (of ops), models, serving, loading or paddle.

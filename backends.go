@@ -1,11 +1,13 @@
 package opkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/opkit/opkit/internal/exec/backend"
 	"github.com/opkit/opkit/internal/exec/run"
@@ -16,10 +18,11 @@ import (
 // BackendState says whether a backend is serving.
 type BackendState string
 
-// The states of a backend, spelled "ready", "starting" and so on. Only a ready one gets calls.
+// The states of a backend, spelled "ready", "starting" and so on.
 const (
 	StateReady       = BackendState(supervise.Ready)
 	StateStarting    = BackendState(supervise.Starting)    // its file is being loaded for the first time
+	StateTrial       = BackendState(supervise.OnTrial)     // it is new, and serves only ops that nothing else does
 	StateRestarting  = BackendState(supervise.Restarting)  // its process has died or frozen
 	StateQuarantined = BackendState(supervise.Quarantined) // it kept failing, and waits for its file to change
 	StateRefused     = BackendState(supervise.Refused)     // its file cannot or may not run here
@@ -49,6 +52,24 @@ type BackendInfo struct {
 	Crashes  int `json:"crashes"`
 	Restarts int `json:"restarts"`
 	Reloads  int `json:"reloads"`
+
+	// Trial is set while a new version of its file is on trial. Reason then says the same in words.
+	Trial *TrialInfo `json:"trial,omitempty"`
+}
+
+// TrialInfo describes a version that is being tried on real calls. See WithTrial.
+type TrialInfo struct {
+	Version string `json:"version,omitempty"`
+	SHA256  string `json:"sha256"`
+	Pid     int    `json:"pid"`
+	Needed  int    `json:"needed"` // calls that must agree
+	Agreed  int    `json:"agreed"`
+	Ops     int    `json:"ops"`     // among those that have agreed, each dtype apart
+	Shapes  int    `json:"shapes"`  // likewise, over all the ops
+	Waiting bool   `json:"waiting"` // the host is making no call that it can take
+	// Time and ServingTime are what its kernels and the serving ones took over the same calls.
+	Time        time.Duration `json:"time_ns"`
+	ServingTime time.Duration `json:"serving_time_ns"`
 }
 
 // Backends lists every backend that is linked in or has been found, serving or not, by priority.
@@ -57,13 +78,18 @@ func (rt *Runtime) Backends() []BackendInfo {
 		return nil
 	}
 	return convert(rt.host.Backends.List(), func(b backend.Info) BackendInfo {
-		if b.State == supervise.Ready && rt.host.Heap.Closed() {
+		var tried *TrialInfo
+		if rt.host.Heap.Closed() && (b.State == supervise.Ready || b.State == supervise.OnTrial) {
 			b.State, b.Pid, b.Reason = supervise.Unloaded, 0, ErrClosed.Error()
+		} else if c := b.Candidate; c != nil {
+			p := c.Progress()
+			tried = &TrialInfo{c.Identity.Version, c.Identity.Sum, c.Pid, p.Needed, p.Agreed, p.Ops, p.Shapes, p.Waiting, p.Candidate, p.Serving}
+			b.Reason = cmp.Or(b.Reason, fmt.Sprintf("%v is on trial: %v", c.Identity, p))
 		}
 		return BackendInfo{
 			Name: b.Name, State: BackendState(b.State), Pid: b.Pid, Reason: b.Reason, Remedy: b.Remedy, Path: b.Path, SHA256: b.SHA256,
 			Version: b.Version, Priority: b.Priority, Features: slices.Clone(b.Features), Kernels: b.Kernels, Transport: b.Transport,
-			Crashes: b.Crashes, Restarts: b.Restarts, Reloads: b.Reloads,
+			Crashes: b.Crashes, Restarts: b.Restarts, Reloads: b.Reloads, Trial: tried,
 		}
 	})
 }
@@ -103,7 +129,8 @@ func (rt *Runtime) CPUFeatures() []string {
 
 // Load starts the backend in a file, which need not be in a search folder. Once it has passed a quick check against
 // builtin, it takes over from any plugin of the same name, whose calls in flight finish first. Otherwise the error is
-// a *RefusedError. The context limits only the loading.
+// a *RefusedError. The context limits only the loading. Under WithTrial it returns when the trial has begun, and
+// Events tells how that ends.
 func (rt *Runtime) Load(ctx context.Context, path string) (BackendInfo, error) {
 	if err := rt.checkUse(ctx); err != nil {
 		return BackendInfo{}, err
@@ -145,12 +172,13 @@ func (rt *Runtime) loaded(name, path string, err error) (BackendInfo, error) {
 	if err = rt.pluginError(name, path, err); err != nil {
 		return BackendInfo{}, err
 	}
+	loaded, found := BackendInfo{Name: name, State: StateUnloaded}, false // it may have gone already
 	for _, info := range rt.Backends() {
-		if info.Name == name && info.State != StateShadowed {
-			return info, nil
+		if info.Name == name && info.State != StateShadowed && (!found || info.Trial != nil) {
+			loaded, found = info, true
 		}
 	}
-	return BackendInfo{Name: name, State: StateUnloaded}, nil // already
+	return loaded, nil
 }
 
 func (rt *Runtime) pluginError(name, path string, err error) error {

@@ -17,6 +17,7 @@ type EventKind string
 // The kinds of Event, spelled "loaded", "replaced" and so on.
 const (
 	EventLoaded      = EventKind(supervise.EventLoaded)
+	EventTrial       = EventKind(supervise.EventTrial)    // a trial has begun; loaded, replaced or refused ends it
 	EventReplaced    = EventKind(supervise.EventReplaced) // a new version has taken over
 	EventRefused     = EventKind(supervise.EventRefused)
 	EventUnloaded    = EventKind(supervise.EventUnloaded)
@@ -37,6 +38,13 @@ type Event struct {
 	Remedy string `json:"remedy,omitempty"`
 	// Missed counts the events just before this one that the subscriber had no room for.
 	Missed int `json:"missed,omitempty"`
+
+	// These name the version that it is about and, for EventReplaced, the one before. A file that was refused before
+	// it could describe itself has none.
+	Version         string `json:"version,omitempty"`
+	SHA256          string `json:"sha256,omitempty"`
+	PreviousVersion string `json:"previous_version,omitempty"`
+	PreviousSHA256  string `json:"previous_sha256,omitempty"`
 }
 
 // eventBuffer is how far a subscriber can fall behind.
@@ -52,7 +60,7 @@ func (rt *Runtime) Events(ctx context.Context) <-chan Event {
 	}
 	rt.host.Backends.Events.Subscribe(ctx, func(e supervise.Event, missed int) bool {
 		select {
-		case events <- Event{time.Now(), EventKind(e.Kind), e.Name, e.Path, e.Pid, e.Reason, e.Remedy, missed}:
+		case events <- Event{time.Now(), EventKind(e.Kind), e.Name, e.Path, e.Pid, e.Reason, e.Remedy, missed, e.Version, e.Sum, e.Previous.Version, e.Previous.Sum}:
 			return true
 		default:
 			return false

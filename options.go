@@ -122,6 +122,12 @@ func WithoutWatching() Option { return func(c *config) { c.NoWatch = true } }
 // may be wrong.
 func WithoutQuickCheck() Option { return func(c *config) { c.NoCheck = true } }
 
+// WithTrial has a new or replaced plugin run beside the serving backend, on copies of real calls, and take over only
+// when that many have agreed. It takes the place of OPKIT_TRIAL, and 0 turns trials off. See docs/upgrading.md.
+func WithTrial(calls int) Option {
+	return func(c *config) { c.TrialCalls, c.TrialGiven = calls, true }
+}
+
 // WithStartTimeout sets how long a plugin may take over each step of starting. The default is 10 s.
 func WithStartTimeout(limit time.Duration) Option {
 	return func(c *config) { c.StartTimeout = limit }

@@ -27,14 +27,15 @@ func (a *app) backendsCommand() *cobra.Command {
 }
 
 func printBackends(w io.Writer, backends []opkit.BackendInfo) {
-	rows := [][]string{{"NAME", "STATE", "PID", "PRIORITY", "KERNELS", "TRANSPORT", "FILE"}}
+	rows := [][]string{{"NAME", "STATE", "PID", "PRIORITY", "KERNELS", "TRANSPORT", "VERSION", "SHA256", "FILE"}}
 	for _, b := range backends {
 		pid := "-"
 		if b.Pid != 0 {
 			pid = strconv.Itoa(b.Pid)
 		}
 		rows = append(rows, []string{
-			b.Name, string(b.State), pid, strconv.Itoa(b.Priority), strconv.Itoa(b.Kernels), cmp.Or(b.Transport, "-"), cmp.Or(b.Path, "-"),
+			b.Name, string(b.State), pid, strconv.Itoa(b.Priority), strconv.Itoa(b.Kernels), cmp.Or(b.Transport, "-"),
+			cmp.Or(b.Version, "-"), fmt.Sprintf("%.12s", cmp.Or(b.SHA256, "-")), cmp.Or(b.Path, "-"),
 		})
 	}
 	printTable(w, rows)

@@ -122,5 +122,5 @@ func (a *app) withCandidate(ctx context.Context, path string, use func(rt *opkit
 			}
 		}
 		return use(rt, info.Name)
-	}, append([]opkit.Option{opkit.WithRecording("")}, options...)...)
+	}, append([]opkit.Option{opkit.WithRecording(""), opkit.WithTrial(0)}, options...)...)
 }

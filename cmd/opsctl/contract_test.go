@@ -41,6 +41,7 @@ var documents = map[string][]any{
 	"install":        {installJSON{}},
 	"list":           {[]registry.Key{}, "list relu"},
 	"new-backend":    {"new-backend mine --opkit-dir CHECKOUT"},
+	"replay":         {replayJSON{}},
 	"rollback":       {undoJSON{}},
 	"run":            {runResult{}, "run relu x=[1]"},
 	"serve":          {serveJSON{}},

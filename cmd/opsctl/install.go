@@ -112,7 +112,7 @@ func (a *app) placeBackend(ctx context.Context, file string, tested os.FileInfo,
 	if err := a.withRuntime(ctx, func(rt *opkit.Runtime) error {
 		_, err := rt.Load(ctx, staged.Name())
 		return err
-	}, opkit.WithBackendFolders(folder)); err != nil {
+	}, opkit.WithBackendFolders(folder), opkit.WithTrial(0)); err != nil {
 		if refused, ok := errors.AsType[*opkit.RefusedError](err); ok {
 			refused.Path = "its copy in " + folder
 		}

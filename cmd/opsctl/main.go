@@ -120,6 +120,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.testCommand(),
 		a.newBackendCommand(),
 		a.installCommand(),
+		a.replayCommand(),
 		a.rollbackCommand(),
 		a.uninstallCommand(),
 	)
@@ -164,6 +165,7 @@ const environmentHelp = `Environment:
   OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
   OPKIT_CACHE_DIR         the folder for the private copies that plugins run from
   OPKIT_RECORD            a file in which to note the distinct calls, for --calls
+  OPKIT_TRIAL             how many real calls a new version must get right before it takes over
   OPKIT_LOG               logs to standard error at this level: trace, debug, info, warn or error`
 
 // signalGrace is how long a call may go on after a signal.

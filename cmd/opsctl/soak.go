@@ -17,6 +17,7 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/check/soak"
 	"github.com/opkit/opkit/internal/check/stopwatch"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 )
 
 // settleTime lets the watcher start, or the last fault pass, before resources are counted.
@@ -26,7 +27,7 @@ const maxCallers = 10_000
 
 type soakFlags struct {
 	duration, freeze, deadline time.Duration
-	callers, faults            int
+	callers, faults, trial     int
 	chaos, model               bool
 	seed                       uint64
 }
@@ -51,6 +52,8 @@ func (a *app) soakCommand() *cobra.Command {
 				return usagef("--callers is %d; want at most %d", flags.callers, maxCallers)
 			case flags.faults > 0 && !flags.chaos:
 				return usagef("--faults needs --chaos")
+			case flags.trial < 0:
+				return usagef("--trial is %d; want a number of calls", flags.trial)
 			case flags.deadline <= 0 || command.Flags().Changed("deadline") && !flags.model:
 				return usagef("--deadline needs --model, and must be above 0")
 			}
@@ -62,6 +65,7 @@ func (a *app) soakCommand() *cobra.Command {
 	set.IntVar(&flags.callers, "callers", 8, "call from `n` goroutines")
 	set.BoolVar(&flags.chaos, "chaos", false, "kill, freeze, replace, remove and corrupt copies of the backends")
 	set.IntVar(&flags.faults, "faults", 0, "with --chaos, stop early after `n` faults")
+	set.IntVar(&flags.trial, "trial", 0, "try new versions on `n` calls; the faults of --chaos are then upgrades and rollbacks")
 	set.DurationVar(&flags.freeze, "freeze-timeout", 2*time.Second, "take a backend for frozen after this long")
 	set.BoolVar(&flags.model, "model", false, "run a model-sized Program in place of the mixed load")
 	set.DurationVar(&flags.deadline, "deadline", 2*time.Second, "with --model, fail a run that takes longer than this")
@@ -83,6 +87,9 @@ type soakResult struct {
 
 func (a *app) soakWith(ctx context.Context, flags *soakFlags) error {
 	options := []opkit.Option{opkit.WithFreezeTimeout(flags.freeze)}
+	if flags.trial > 0 {
+		options = append(options, opkit.WithTrial(flags.trial))
+	}
 	var chaos *soak.Chaos
 	if flags.chaos {
 		err := a.withRuntime(ctx, func(rt *opkit.Runtime) (err error) {
@@ -122,7 +129,11 @@ func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, cha
 	if chaos != nil {
 		all.Go(func() {
 			defer stop()
-			unnoticed = chaos.Run(running, rt, load, flags.faults, flags.seed)
+			run := chaos.Run
+			if flags.trial > 0 {
+				run = chaos.RunUpgrades
+			}
+			unnoticed = run(running, rt, load, flags.faults, flags.seed)
 			result.Faults, result.NoFault = chaos.Report()
 		})
 	}
@@ -161,6 +172,9 @@ func (a *app) watchSoak(ctx context.Context, rt *opkit.Runtime, load *soak.Load)
 			} else if b.Pid != 0 {
 				state += fmt.Sprintf(" (pid %d)", b.Pid)
 			}
+			if b.Trial != nil {
+				state += fmt.Sprintf(" [trial %d/%d]", b.Trial.Agreed, b.Trial.Needed)
+			}
 			line += " | " + b.Name + " " + state
 		}
 		fmt.Fprintln(a.stderr, line)
@@ -174,10 +188,26 @@ func (a *app) watchSoak(ctx context.Context, rt *opkit.Runtime, load *soak.Load)
 			if !open {
 				return
 			}
-			reason, _, _ := strings.Cut(e.Reason, "\n")
-			fmt.Fprintf(a.stderr, "%6.1fs  %s\n", time.Since(start).Seconds(), strings.TrimSuffix(fmt.Sprintf("%s %s: %s", e.Backend, e.Kind, reason), ": "))
+			fmt.Fprintf(a.stderr, "%6.1fs  %s\n", time.Since(start).Seconds(), eventLine(&e))
+			if e.Kind == opkit.EventRefused {
+				printRemedy(a.stderr, e.Remedy)
+			}
 		}
 	}
+}
+
+func eventLine(e *opkit.Event) string {
+	line := e.Backend + " " + string(e.Kind)
+	if reason, _, _ := strings.Cut(e.Reason, "\n"); reason != "" {
+		line += ": " + reason
+	}
+	if e.PreviousSHA256 != "" {
+		return fmt.Sprintf("%s: %v, in place of %v", line,
+			supervise.Identity{Version: e.Version, Sum: e.SHA256}, supervise.Identity{Version: e.PreviousVersion, Sum: e.PreviousSHA256})
+	} else if e.SHA256 != "" {
+		return fmt.Sprintf("%s; %v", line, supervise.Identity{Version: e.Version, Sum: e.SHA256})
+	}
+	return line
 }
 
 func (r *soakResult) print(w io.Writer) {

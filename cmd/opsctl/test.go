@@ -22,6 +22,9 @@ import (
 	"github.com/opkit/opkit/registry"
 )
 
+// debuggerTimeout is long, since a breakpoint is no hang.
+const debuggerTimeout = 24 * time.Hour
+
 // tester runs the conformance kit for the test and install commands.
 type tester struct {
 	*app
@@ -66,7 +69,7 @@ A backend that a host would refuse fails.
 				return err
 			}
 			if a.attach != "" && !command.Flags().Changed("timeout") {
-				t.options.Timeout = 24 * time.Hour // a breakpoint is no hang
+				t.options.Timeout = debuggerTimeout
 			}
 			return t.test(command.Context())
 		},

@@ -93,13 +93,14 @@ type fault struct {
 	prepare func(*victim) error // not timed, since it is no work of the host's; may be nil
 	cause   func(v *victim, pid int) error
 	over    []opkit.EventKind
+	never   []opkit.EventKind // any of these fails the soak
 }
 
 func faults() []fault {
 	return append([]fault{
-		{"replace", 3, (*victim).stageUpgrade, (*victim).install, []opkit.EventKind{opkit.EventReplaced, opkit.EventLoaded}},
-		{"remove", 1, nil, (*victim).remove, []opkit.EventKind{opkit.EventUnloaded}},
-		{"corrupt", 1, (*victim).stageCorrupt, (*victim).install, []opkit.EventKind{opkit.EventRefused}},
+		{"replace", 3, (*victim).stageUpgrade, (*victim).install, []opkit.EventKind{opkit.EventReplaced, opkit.EventLoaded}, nil},
+		{"remove", 1, nil, (*victim).remove, []opkit.EventKind{opkit.EventUnloaded}, nil},
+		{"corrupt", 1, (*victim).stageCorrupt, (*victim).install, []opkit.EventKind{opkit.EventRefused}, nil},
 	}, signalFaults()...)
 }
 
@@ -114,7 +115,7 @@ func signalFault(kind string, weight int, signal os.Signal) fault {
 			return err
 		}
 		return nil
-	}, []opkit.EventKind{opkit.EventCrashed}}
+	}, []opkit.EventKind{opkit.EventCrashed}, nil}
 }
 
 // Run causes one fault after another, until it has caused limit (if above 0) or
@@ -202,6 +203,9 @@ func (c *Chaos) cause(ctx context.Context, rt *opkit.Runtime, load *Load, f faul
 		return err
 	}
 	for e := range events {
+		if e.Path == v.path && slices.Contains(f.never, e.Kind) {
+			return fmt.Errorf("the host reported %s: %s", e.Kind, e.Reason)
+		}
 		if e.Path == v.path && slices.Contains(f.over, e.Kind) {
 			time.Sleep(max(aftermath, load.deadline)) // for the calls that it met to end
 			c.slowest[f.kind] = append(c.slowest[f.kind], load.TakeSlowest())

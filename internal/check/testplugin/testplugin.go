@@ -41,6 +41,9 @@ type Behaviour struct {
 	NeverStarts bool // its Start does not return
 
 	Wrong      bool // add subtracts
+	Unlucky    bool // add is off by one where x is Bad, which no quick check meets
+	Fragile    bool // add crashes there instead
+	Scribbles  bool // add overwrites y there instead
 	AlwaysDies bool // every call crashes while a file named Die is in its folder
 	ShortLived bool // the process exits as soon as a file named Die is in its folder
 	Counted    bool // every call adds a byte to the file Calls in its folder
@@ -53,6 +56,9 @@ const (
 	Freeze                         // stops the process
 	Hold                           // writes the file Entered in the backend's folder, and goes on once Release is there
 )
+
+// Bad is the element of x that the Unlucky, Fragile and Scribbles behaviours wait for.
+const Bad float32 = 131313
 
 // What a misbehaving call prints, and the files that it uses.
 const (

@@ -33,6 +33,7 @@ type Config struct {
 	Log          hclog.Logger
 	Linked       []kernelapi.Backend
 	FoldersGiven bool
+	TrialGiven   bool
 	Sums         []string // nil allows any
 	Level        string   // of the transport
 	Accelerated  bool
@@ -66,6 +67,9 @@ func (c *Config) complete() (err error) {
 		return fmt.Errorf("%w: OPKIT_TRANSPORT or WithTransport: %w", attr.ErrInvalid, err)
 	}
 	if err := c.completePrecision(); err != nil {
+		return err
+	}
+	if err := c.completeTrial(); err != nil {
 		return err
 	}
 	c.Threads = cmp.Or(c.Threads, runtime.GOMAXPROCS(0))

@@ -46,6 +46,15 @@ func (f *Feed) Subscribe(ctx context.Context, offer func(e supervise.Event, miss
 
 func (s *Set) notify(e supervise.Event) {
 	level, fields := hclog.Info, []any{"backend", e.Name, "path", e.Path, "pid", e.Pid}
+	if e.Sum != "" {
+		fields = append(fields, "version", e.Version, "sha256", e.Sum)
+	}
+	if e.Previous.Sum != "" {
+		fields = append(fields, "previous_version", e.Previous.Version, "previous_sha256", e.Previous.Sum)
+	}
+	if e.Remedy != "" {
+		fields = append(fields, "remedy", e.Remedy)
+	}
 	if e.Reason != "" {
 		fields = append(fields, "reason", e.Reason)
 	}

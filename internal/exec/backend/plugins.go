@@ -19,6 +19,7 @@ type Info struct {
 	State                                                  supervise.State
 	Pid, Priority, Kernels                                 int
 	Features                                               []string
+	Candidate                                              *supervise.Candidate
 	supervise.Counts
 }
 
@@ -37,6 +38,7 @@ func (s *Set) OpenPlugins(ctx context.Context) error {
 	host := supervise.Host{
 		Arena: s.heap.Arena, Features: s.Features, Threads: s.config.Threads, Log: s.config.Log,
 		Ops: s.ops, OpOwners: s.owners, Reference: s.reference, Publish: s.publish, Notify: s.notify, Starting: &s.starting,
+		Precision: s.config.Precision, Trials: &s.Trials,
 	}
 	for _, m := range s.linked {
 		host.Linked = append(host.Linked, m.entry.Name)
@@ -81,7 +83,7 @@ func (s *Set) publish(statuses []supervise.Status) {
 		if status.Instance != nil {
 			plugins[status.Instance], ops = m, append(ops, customOps(&status.Instance.Description)...)
 		}
-		if status.State != supervise.Ready {
+		if status.State != supervise.Ready && !m.servesOwnOps() {
 			m.entry.Unavailable = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", status.State, status.Reason), ": ")
 			m.entry.Down = status.State == supervise.Restarting || status.State == supervise.Quarantined
 		}
@@ -103,7 +105,7 @@ func (s *Set) publish(statuses []supervise.Status) {
 	s.members.Store(&members)
 	s.Swap(registry.New(ops, entries))
 	for instance, m := range s.plugins {
-		if plugins[instance].info.State != supervise.Ready {
+		if !serves(plugins[instance].info.State) {
 			m.backend.runner.Close() // its packed forms go with its process
 		}
 	}
@@ -114,7 +116,7 @@ func (s *Set) memberFor(status *supervise.Status) member {
 	m, registered := s.plugins[status.Instance]
 	m.info = Info{
 		Name: status.Name, State: status.State, Reason: status.Reason, Remedy: status.Remedy,
-		Path: status.Path, SHA256: status.Sum, Counts: status.Counts,
+		Path: status.Path, SHA256: status.Sum, Counts: status.Counts, Candidate: status.Candidate,
 	}
 	if d := status.Description; d != nil {
 		m.info.Version, m.info.Priority, m.info.Features, m.info.Kernels = d.Version, s.priorityOf(d), d.Features, len(d.Kernels)
@@ -126,11 +128,11 @@ func (s *Set) memberFor(status *supervise.Status) member {
 	case instance == nil:
 		m.entry = registry.Backend{Name: m.info.Name, Priority: m.info.Priority, Features: m.info.Features}
 	case !registered:
-		m.backend = &Backend{Distant: instance.Transport() != transport.Mailbox.String()}
+		m.backend = &Backend{Distant: instance.Transport() != transport.Mailbox.String() || status.State == supervise.OnTrial}
 		if instance.Transport() == transport.Inline.String() {
 			m.backend.WorkFor = func(bytes int) int { return transport.InlineWork(bytes, s.config.Threads) }
 		}
-		m.entry = s.register(m.backend, instance, &instance.Description)
+		m.entry = s.register(m.backend, instance, servedKernels(status))
 	}
 	return m
 }

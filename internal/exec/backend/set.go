@@ -16,6 +16,7 @@ import (
 	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/internal/plugin/supervise"
+	"github.com/opkit/opkit/internal/plugin/trial"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
@@ -27,6 +28,7 @@ type Set struct {
 	registry.Registry
 	Counters   Counters
 	Events     Feed
+	Trials     trial.Group
 	Features   cpu.Features
 	Supervisor *supervise.Supervisor
 

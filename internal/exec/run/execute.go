@@ -58,7 +58,13 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step,
 		batch := &p.Batches[i]
 		steps, requests := p.Steps[batch.Start:batch.End], requests[batch.Start:batch.End]
 		r.request.Steps, r.request.Work, r.request.Threads = requests, batch.Work, r.Threads
+		var picked pick
+		if r.host.Backends.Trials.Running() {
+			picked = r.offerToTrials(p, batch)
+		}
 		switch {
+		case picked.trial != nil:
+			err = r.crossSampled(ctx, p, batch, picked)
 		case batch.Offer.Stands():
 			err = r.crossWhole(ctx, p, batch)
 		case r.hooks != nil || r.profile != nil:

@@ -61,7 +61,7 @@ func (s *Supervisor) runQuickCase(ctx context.Context, in *Instance, index int) 
 	}
 	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *c.Allocate()}}, Work: c.Work}
 	call := &request.Steps[0].Call
-	if block := s.share(call, c.Op.InPlace); block != nil {
+	if block := in.share(call, c.Op.InPlace); block != nil {
 		defer block.Unhold()
 	}
 	switch e := in.Run(ctx, request).(type) { //nolint:errorlint // runners return these bare
@@ -122,16 +122,16 @@ func takes(k *engine.Kernel, c *cases.Case) bool {
 
 // share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
 // fault of the backend's: then it returns nil, and the tensors travel inline.
-func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) *arena.Block {
+func (in *Instance) share(call *kernelapi.Call, inPlace bool) *arena.Block {
 	padded := func(n int) int { return (n + arena.Alignment - 1) / arena.Alignment * arena.Alignment }
 	size := 0
 	for _, t := range slices.Concat(call.In, call.Out) {
 		size += padded(len(t.Data))
 	}
-	if stats := s.host.Arena.Stats(); size > stats.Budget-stats.InUse {
+	if stats := in.memory.Stats(); size > stats.Budget-stats.InUse {
 		return nil // at once, since Alloc would collect garbage for each op
 	}
-	block, err := s.host.Arena.Alloc(size)
+	block, err := in.memory.Alloc(size)
 	if err != nil || !block.Hold() {
 		return nil
 	}

@@ -27,6 +27,11 @@ type file struct {
 	name        string // as declared, or until then as the path suggests
 	description *engine.Description
 	version     *version // if it holds the name
+	candidate   *version // if it is on trial
+
+	// These need no trial.
+	atOpen  discover.File
+	cleared string // the sum that last served, or passed one
 
 	// These tell how the latest load ended.
 	judged   discover.File
@@ -120,6 +125,7 @@ func (s *Supervisor) forget(ctx context.Context, f *file) {
 	defer s.mu.Unlock()
 	if ctx.Err() == nil && f.gone {
 		delete(s.files, f.path)
+		s.dismissCandidate(f)
 		s.withdraw(f, &discover.Refusal{Reason: "its file has been removed"})
 	}
 }
@@ -133,7 +139,7 @@ func (s *Supervisor) withdraw(f *file, why error) {
 	}
 	f.version = nil
 	delete(s.versions, f.name)
-	s.announce(EventUnloaded, f, v.instance.Pid(), why)
+	s.announce(EventUnloaded, f, v, why)
 	v.retire()
 	s.reconsider(f.name)
 }
@@ -168,7 +174,7 @@ func (s *Supervisor) fromDisk(f *file) starter {
 		s.mu.Lock()
 		f.seen, f.gone = now, false
 		s.mu.Unlock()
-		return s.startVersion(ctx, now, always)
+		return s.startFile(ctx, f, now)
 	}
 }
 
@@ -202,6 +208,10 @@ func (s *Supervisor) load(ctx context.Context, f *file, start starter) error {
 
 // conclude ends a load that gave a version or an error.
 func (s *Supervisor) conclude(f *file, v *version, err error) error {
+	if tried := f.candidate; tried != nil {
+		f.candidate = nil
+		defer tried.retire() // once what follows it has been published
+	}
 	if f.state, f.yieldsTo = Refused, ""; !isShortage(err) {
 		f.judged = f.seen
 	}
@@ -218,18 +228,28 @@ func (s *Supervisor) conclude(f *file, v *version, err error) error {
 		if s.discard(v); stillShort {
 			s.publish()
 		} else {
-			s.announce(EventRefused, f, 0, err)
+			s.announce(EventRefused, f, v, err)
 		}
 		return err
 	}
 
+	if v.trial != nil {
+		s.beginTrial(f, v)
+	} else {
+		s.takeOver(f, v)
+	}
+	return nil
+}
+
+// takeOver has a version serve, in place of any with its name.
+func (s *Supervisor) takeOver(f *file, v *version) {
 	name := v.instance.Description.Name
 	if name != f.name {
 		s.withdraw(f, &discover.Refusal{Reason: "its file now holds the backend " + name})
 	}
 	old, kind := s.versions[name], EventLoaded
 	if old != nil {
-		kind = EventReplaced
+		kind, v.replaced = EventReplaced, old.identity()
 		s.count(name, func(c *Counts) { c.Reloads++ })
 		old.file.version = nil
 		if old.file != f {
@@ -237,13 +257,14 @@ func (s *Supervisor) conclude(f *file, v *version, err error) error {
 		}
 	}
 	f.name, f.description, f.version, v.file, s.versions[name] = name, &v.instance.Description, v, f, v
+	f.cleared = v.sum
+	delete(s.failed, v.sum)
 	s.tasks.Go(func() { s.keep(v) })
-	s.announce(kind, f, v.instance.Pid(), nil)
+	s.announce(kind, f, v, nil)
 	if old != nil {
 		old.retire()
 		s.reconsider(name)
 	}
-	return nil
 }
 
 // admit sees that a backend's name and the names of its ops are free for it.

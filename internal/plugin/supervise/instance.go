@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/launch"
 	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
@@ -32,6 +33,7 @@ type Instance struct {
 
 	process *launch.Process
 	client  *transport.Client
+	memory  *arena.Arena // the one that the process can reach; nil if attached
 
 	users    atomic.Int64 // calls that the process has not answered
 	drained  chan struct{}

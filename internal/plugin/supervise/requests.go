@@ -113,6 +113,7 @@ func (s *Supervisor) Unload(ctx context.Context, name string) error {
 	for _, f := range files {
 		f.interrupt()
 		f.state, f.trouble, f.yieldsTo = Unloaded, why, ""
+		s.dismissCandidate(f)
 		if s.folderOf(f.path) < 0 {
 			delete(s.files, f.path)
 		}

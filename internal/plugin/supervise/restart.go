@@ -119,7 +119,7 @@ func (s *Supervisor) relaunch(v *version, when checkWhen) (*Instance, error) {
 		v.program.Release()
 		v.program = program
 	}
-	return s.launch(v.life, v.program, path, when)
+	return s.launch(v.life, v.program, path, s.host.Arena, when)
 }
 
 // resume puts a restarted process into service.
@@ -138,7 +138,7 @@ func (s *Supervisor) resume(v *version, instance *Instance) error {
 	}
 	v.instance, v.sum, v.state, v.trouble, v.stalled = instance, v.program.Sum, Ready, nil, false
 	s.count(f.name, func(c *Counts) { c.Restarts++ })
-	s.announce(EventRestarted, f, instance.Pid(), nil)
+	s.announce(EventRestarted, f, v, nil)
 	return nil
 }
 
@@ -151,6 +151,6 @@ func (s *Supervisor) quarantine(v *version, cause error) {
 			Reason: fmt.Sprintf("it failed %d times in a row, the last time thus: %s", maxStrikes, reason),
 			Remedy: "replace its file, or reload it",
 		}
-		s.announce(EventQuarantined, v.file, 0, v.trouble)
+		s.announce(EventQuarantined, v.file, v, v.trouble)
 	}
 }

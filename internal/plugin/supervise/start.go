@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/opkit/opkit/internal/kernel/cpu"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/internal/plugin/launch"
 	"github.com/opkit/opkit/internal/proto/transport"
@@ -14,9 +15,9 @@ import (
 
 // launch starts a process of a program that was found at origin. If it fails after the backend has described itself,
 // it returns the Instance too, which the caller must stop.
-func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, when checkWhen) (*Instance, error) {
+func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, memory *arena.Arena, when checkWhen) (*Instance, error) {
 	client, err := transport.New(transport.Config{
-		Arena: s.host.Arena.Region(), Level: s.Transport, Threads: s.host.Threads, Grace: s.Grace,
+		Arena: memory.Region(), Level: s.Transport, Threads: s.host.Threads, Grace: s.Grace,
 	})
 	if err != nil {
 		return nil, withRemedy(err, "unset OPKIT_TRANSPORT")
@@ -31,7 +32,7 @@ func (s *Supervisor) launch(ctx context.Context, program *discover.Program, orig
 		_ = client.Close()
 		return nil, withRemedy(err, launchRemedy(err))
 	}
-	instance, err := s.connect(ctx, client, process)
+	instance, err := s.connect(ctx, client, process, memory)
 	if err == nil && !s.NoCheck {
 		err = s.vouchFor(ctx, instance, program, spec, when)
 	}
@@ -62,7 +63,7 @@ func (s *Supervisor) attachVersion(ctx context.Context, address string) (*versio
 		process.Stop()
 		return nil, err
 	}
-	instance, err := s.connect(ctx, client, process)
+	instance, err := s.connect(ctx, client, process, nil)
 	if instance == nil {
 		return nil, err
 	}
@@ -70,10 +71,10 @@ func (s *Supervisor) attachVersion(ctx context.Context, address string) (*versio
 }
 
 // connect has a process describe itself and, if this CPU suits it, set itself up. Its results are those of launch.
-func (s *Supervisor) connect(ctx context.Context, client *transport.Client, process *launch.Process) (*Instance, error) {
+func (s *Supervisor) connect(ctx context.Context, client *transport.Client, process *launch.Process, memory *arena.Arena) (*Instance, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
 	defer cancel()
-	in := &Instance{process: process, client: client, drained: make(chan struct{})}
+	in := &Instance{process: process, client: client, memory: memory, drained: make(chan struct{})}
 	if err := client.Connect(ctx, process); err != nil {
 		return nil, in.refuse(err, "correct its description, or rebuild it against this host's release of opkit")
 	}

@@ -3,6 +3,7 @@ package supervise
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -18,6 +19,7 @@ type State string
 const (
 	Ready       State = "ready"
 	Starting    State = "starting"
+	OnTrial     State = "trial"
 	Restarting  State = "restarting"
 	Quarantined State = "quarantined"
 	Refused     State = "refused"
@@ -34,8 +36,21 @@ type Status struct {
 
 	// Description is nil for a file that has never described itself.
 	Description *engine.Description
-	// Instance is the latest process of the version that holds the name, if this is that version.
+	// Instance is the latest process of the version that holds the name, if this is that version. While
+	// none holds it, that of a candidate serves the ops that are not on trial.
 	Instance *Instance
+	// Candidate is set while a version of the file is on trial.
+	Candidate *Candidate
+}
+
+// Identity tells one version of a backend from another.
+type Identity struct{ Version, Sum string }
+
+func (id Identity) String() string {
+	if id.Version == "" {
+		return fmt.Sprintf("sha256 %.12s", id.Sum)
+	}
+	return fmt.Sprintf("version %s (sha256 %.12s)", id.Version, id.Sum)
 }
 
 // Counts are kept for each name, over all its versions.
@@ -47,6 +62,7 @@ type Kind string
 // The kinds of Event.
 const (
 	EventLoaded      Kind = "loaded"
+	EventTrial       Kind = "trial"
 	EventReplaced    Kind = "replaced"
 	EventRefused     Kind = "refused"
 	EventUnloaded    Kind = "unloaded"
@@ -60,6 +76,8 @@ type Event struct {
 	Kind           Kind
 	Name, Path     string
 	Pid            int
+	Version, Sum   string
+	Previous       Identity // of the version that was replaced
 	Reason, Remedy string
 }
 
@@ -87,10 +105,10 @@ func (s *Supervisor) publish() {
 	}
 	var all, others []Status
 	for _, f := range slices.SortedFunc(maps.Values(s.files), compareFiles) {
-		if f.version != nil {
-			all = append(all, s.status(f))
+		if status := s.status(f); status.Instance != nil {
+			all = append(all, status)
 		} else {
-			others = append(others, s.status(f))
+			others = append(others, status)
 		}
 	}
 	s.host.Publish(append(all, others...))
@@ -101,6 +119,12 @@ func (s *Supervisor) publish() {
 func (s *Supervisor) status(f *file) Status {
 	status := Status{Name: plain(f.name), Path: plain(f.path), State: f.state, Description: f.description}
 	status.Reason, status.Remedy = Explain(f.trouble)
+	if v := f.candidate; v != nil {
+		status.Candidate = &Candidate{v.identity(), v.instance.Pid(), v.trial}
+		if f.version == nil && s.versions[f.name] == nil {
+			status.Instance, status.Sum = v.instance, v.sum
+		}
+	}
 	if v := f.version; v != nil {
 		status.State, status.Counts, status.Sum = v.state, s.counts[f.name], v.sum
 		status.Instance, status.Description = v.instance, &v.instance.Description
@@ -113,10 +137,20 @@ func (s *Supervisor) status(f *file) Status {
 	return status
 }
 
-// announce publishes a change, and then tells of it, so that whoever hears finds it in force.
-func (s *Supervisor) announce(kind Kind, f *file, pid int, cause error) {
+// announce publishes a change, and then tells of it, so that whoever hears finds it in force. The version is nil
+// for a file that never described itself.
+func (s *Supervisor) announce(kind Kind, f *file, v *version, cause error) {
 	s.publish()
-	event := Event{Kind: kind, Name: plain(f.name), Path: plain(f.path), Pid: pid}
+	event := Event{Kind: kind, Name: plain(f.name), Path: plain(f.path)}
+	if v != nil {
+		event.Version, event.Sum = v.instance.Description.Version, v.sum
+	}
+	if kind != EventRefused && kind != EventQuarantined {
+		event.Pid = v.instance.Pid()
+	}
+	if kind == EventReplaced {
+		event.Previous = v.replaced
+	}
 	event.Reason, event.Remedy = Explain(cause)
 	s.host.Notify(event)
 }

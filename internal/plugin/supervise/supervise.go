@@ -17,10 +17,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/internal/plugin/launch"
+	"github.com/opkit/opkit/internal/plugin/trial"
 	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -38,6 +40,7 @@ type Settings struct {
 	Transport    transport.Level
 	NoWatch      bool
 	NoCheck      bool
+	TrialCalls   int           // how many real calls a new version must get right; 0 for no trials
 	StartTimeout time.Duration // also bounds the description, and each case of the quick check
 	FreezeAfter  time.Duration
 	Grace        time.Duration // how long a backend may keep a call that its caller has given up
@@ -53,6 +56,8 @@ type Host struct {
 	OpOwners  map[string]string  // of those among them that no plugin may define
 	Linked    []string           // names that no plugin may take
 	Reference []kernelapi.Kernel // what the quick check compares with
+	Precision attr.DataType      // the least that is allowed
+	Trials    *trial.Group
 
 	// Publish gets the backends after every change, and Notify the events. Both are called in order, under the
 	// Supervisor's lock.
@@ -78,6 +83,7 @@ type Supervisor struct {
 	files    map[string]*file    // by path
 	versions map[string]*version // by name
 	counts   map[string]Counts   // by name, over all versions
+	failed   map[string]bool     // the sums that have failed a trial
 	requests int                 // calls of Load and Attach so far
 	opening  bool                // nobody can look yet, so Open publishes only once
 	changed  chan struct{}       // closed and replaced at every change
@@ -87,7 +93,7 @@ type Supervisor struct {
 func New(settings Settings, host Host) *Supervisor {
 	s := &Supervisor{
 		Settings: settings, host: host, finder: discover.NewFinderTrusting(settings.Policy.Trusted),
-		files: map[string]*file{}, versions: map[string]*version{}, counts: map[string]Counts{},
+		files: map[string]*file{}, versions: map[string]*version{}, counts: map[string]Counts{}, failed: map[string]bool{},
 		changed: make(chan struct{}),
 	}
 	s.totals.Store(new(Counts))
@@ -114,7 +120,7 @@ func (s *Supervisor) Open(ctx context.Context) error {
 	s.opening = true
 	for i := range found {
 		f := s.fileAt(found[i].Path)
-		f.seen = found[i]
+		f.seen, f.atOpen = found[i], found[i]
 		if err := s.conclude(f, versions[i], failures[i]); isShortage(err) { // any other stays in the file's status
 			s.refreshSoon(f)
 		}

@@ -6,15 +6,21 @@ import (
 
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/trial"
 )
 
 // version is one content of a backend's file, over all the processes that run it.
 type version struct {
-	program *discover.Program // nil if attached; belongs to keep
-	sum     string
-	life    context.Context // ends when the version is replaced or unloaded
-	retire  context.CancelFunc
-	stopped chan struct{}
+	program  *discover.Program // nil if attached; belongs to keep
+	sum      string
+	life     context.Context // ends when the version is replaced or unloaded
+	retire   context.CancelFunc
+	stopped  chan struct{}
+	replaced Identity // the version that it took over from
+
+	// These are set for a candidate.
+	trial       *trial.Trial
+	trialMemory *trialMemory
 
 	// These are guarded by the Supervisor's lock.
 	file     *file
@@ -33,6 +39,8 @@ func (s *Supervisor) newVersion(program *discover.Program, instance *Instance) *
 	return v
 }
 
+func (v *version) identity() Identity { return Identity{v.instance.Description.Version, v.sum} }
+
 func (v *version) attached() bool { return v.sum == "" }
 
 // comingBack reports whether the version's process is dead and another is expected soon.
@@ -42,14 +50,22 @@ func (v *version) comingBack() bool {
 
 // startVersion starts a file. With an error it still returns a version, to be discarded, if it got a description.
 func (s *Supervisor) startVersion(ctx context.Context, from discover.File, when checkWhen) (*version, error) {
-	if err := arena.CheckRoomForPlugins(); err != nil {
-		return nil, withRemedy(err, "give the host more address space, or link the backend into it")
-	}
-	program, err := s.finder.Prepare(from, s.Policy)
+	program, err := s.prepare(from)
 	if err != nil {
 		return nil, err
 	}
-	instance, err := s.launch(ctx, program, from.Path, when)
+	return s.startProgram(ctx, program, from.Path, s.host.Arena, when)
+}
+
+func (s *Supervisor) prepare(from discover.File) (*discover.Program, error) {
+	if err := arena.CheckRoomForPlugins(); err != nil {
+		return nil, withRemedy(err, "give the host more address space, or link the backend into it")
+	}
+	return s.finder.Prepare(from, s.Policy)
+}
+
+func (s *Supervisor) startProgram(ctx context.Context, program *discover.Program, origin string, memory *arena.Arena, when checkWhen) (*version, error) {
+	instance, err := s.launch(ctx, program, origin, memory, when)
 	if instance == nil {
 		program.Discard()
 		return nil, err
@@ -71,6 +87,9 @@ func (s *Supervisor) discard(v *version) {
 func (v *version) release() {
 	if v.program != nil {
 		v.program.Release()
+	}
+	if v.trialMemory != nil {
+		_ = v.trialMemory.Close()
 	}
 }
 
@@ -107,6 +126,6 @@ func (s *Supervisor) noteCrash(v *version, instance *Instance) {
 		instance.crashed.Store(true)
 		v.state, v.trouble = Restarting, cause
 		s.count(f.name, func(c *Counts) { c.Crashes++ })
-		s.announce(EventCrashed, f, instance.Pid(), cause)
+		s.announce(EventCrashed, f, v, cause)
 	}
 }
