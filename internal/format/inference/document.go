@@ -11,8 +11,12 @@ import (
 	"github.com/opkit/opkit/internal/format/printable"
 )
 
-// maxTensors bounds the lists of inputs and outputs, whose entries take far more memory than text.
-const maxTensors = 4096
+const (
+	// maxEntries bounds a request's members, inputs and outputs, each of which costs far more than its text.
+	maxEntries = 4096
+	// maxName bounds an input's name, which errors repeat.
+	maxName = 4096
+)
 
 // document is a request's JSON.
 type document struct {
@@ -55,7 +59,10 @@ func decode(text []byte) (doc document, err error) {
 	if start, _ := d.Token(); start != json.Delim('{') {
 		return doc, errors.New(`the body is not a JSON object; want {"inputs": [...]}`)
 	}
-	for d.More() {
+	for members := 0; d.More(); members++ {
+		if members == maxEntries {
+			return doc, fmt.Errorf("the request has more than %d members", maxEntries)
+		}
 		key, err := d.Token()
 		switch key {
 		case nil:
@@ -90,8 +97,8 @@ func decodeTensors(d *json.Decoder) (list []tensorJSON, err error) {
 		return nil, errors.New("it is not a list")
 	}
 	for d.More() {
-		if len(list) == maxTensors {
-			return nil, fmt.Errorf("it has more than %d entries", maxTensors)
+		if len(list) == maxEntries {
+			return nil, fmt.Errorf("it has more than %d entries", maxEntries)
 		}
 		var t tensorJSON
 		if err := d.Decode(&t); err != nil {

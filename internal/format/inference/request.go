@@ -69,6 +69,9 @@ func Parse(body []byte, jsonLength string) (*Request, error) {
 
 // check takes the input's elements from binary, if that is where they are.
 func (in *tensorJSON) check(binary *bytes.Buffer) (Input, error) {
+	if len(in.Name) > maxName {
+		return Input{}, fmt.Errorf("its name is longer than %d bytes", maxName)
+	}
 	dtype, err := parseDatatype(in.Datatype)
 	if err = cmp.Or(in.Parameters.check(), err); err != nil {
 		return Input{}, err
@@ -76,6 +79,9 @@ func (in *tensorJSON) check(binary *bytes.Buffer) (Input, error) {
 	dims, err := parseShape(in.Shape)
 	if err != nil {
 		return Input{}, err
+	}
+	if string(in.Data) == "null" { // as typed clients write a field that they have not set
+		in.Data = nil
 	}
 	input := Input{Name: in.Name, Meta: meta.Tensor{DType: dtype, Layout: attr.NCHW, Dims: dims}, text: in.Data}
 	if err := input.Meta.Check(meta.Config{Runtime: true}); err != nil {

@@ -57,7 +57,7 @@ var goodInputs = []struct {
 	{withInput("BOOL", "[3]", `"data":[true,false,1]`), "", []byte{1, 0, 1}},
 	{withInput("INT8", "[2,0]", `"data":[[],[]]`), "", nil},
 	{withInput("INT8", "[1000000000000,0]", `"data":[]`), "", nil},
-	{withInput("INT16", "[2]", `"parameters":{"binary_data_size":4,"other":"ignored"}`), "\x01\x00\xff\xff", attr.Bytes([]int16{1, -1})},
+	{withInput("INT16", "[2]", `"data":null,"parameters":{"binary_data_size":4,"other":"ignored"}`), "\x01\x00\xff\xff", attr.Bytes([]int16{1, -1})},
 }
 
 func TestElementsAreExact(t *testing.T) {
@@ -79,7 +79,9 @@ var badInputs = []struct{ text, binary, want string }{
 	{`{"inputs":[{"name":7}]}`, "", "inputs.name cannot be a JSON number"},
 	{`{"inputs":[]}abcd`, "", "need the header " + LengthHeader},
 	{`{"inputs":[]}`, "abcd", "4 bytes that no input"},
-	{`{"outputs":[` + strings.Repeat("{},", maxTensors) + `{}]}`, "", "more than 4096 entries"},
+	{`{"outputs":[` + strings.Repeat("{},", maxEntries) + `{}]}`, "", "more than 4096 entries"},
+	{`{` + strings.Repeat(`"a":0,`, maxEntries) + `"a":0}`, "", "more than 4096 members"},
+	{`{"inputs":[{"name":"` + strings.Repeat("a", maxName+1) + `"}]}`, "", "longer than 4096 bytes"},
 	{`{"outputs":[{"name":"y","parameters":{"classification":3}}]}`, "", `output "y": the classification extension`},
 	{withInput("FP32", "[1]", `"parameters":{"shared_memory_region":"a"}`), "", "shared memory extension"},
 	{withInput("BYTES", "[1]", `"data":["a"]`), "", `input "x": the datatype is "BYTES"`},
@@ -93,7 +95,7 @@ var badInputs = []struct{ text, binary, want string }{
 	{withInput("FP32", "[1]", `"data":[1,2]`), "", "too many elements"},
 	{withInput("FP32", "[2,3]", `"data":[[1,2],[3,4],[5,6]]`), "", "too few elements"},
 	{withInput("FP32", "[2]", `"data":[1,[2]]`), "", "neither a flat list nor nested"},
-	{withInput("FP32", "[1]", `"data":null`), "", "neither a flat list nor nested"},
+	{withInput("FP32", "[1]", `"data":1`), "", "neither a flat list nor nested"},
 	{withInput("FP32", "[1]", `"data":[NaN]`), "", "malformed"},
 	{withInput("FP32", "[2]", `"data":[1,null]`), "", `element 1 is "null"`},
 	{withInput("FP32", "[1]", `"data":[1e39]`), "", "does not fit FP32"},
