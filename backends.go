@@ -67,7 +67,7 @@ type TrialInfo struct {
 	Ops     int    `json:"ops"`     // among those that have agreed, each dtype apart
 	Shapes  int    `json:"shapes"`  // likewise, over all the ops
 	Waiting bool   `json:"waiting"` // the host is making no call that it can take
-	// Time and ServingTime are what its kernels and the serving ones took over the same calls.
+	// Time and ServingTime are what its kernels and the serving ones take: the best time on each shape, summed.
 	Time        time.Duration `json:"time_ns"`
 	ServingTime time.Duration `json:"serving_time_ns"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/opkit/opkit/internal/exec/resolve"
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/memory/tensor"
+	"github.com/opkit/opkit/internal/plugin/trial"
 )
 
 // execute runs a plan's steps on tensors that follow its inputs and its results.
@@ -58,13 +59,14 @@ func (r *Run) execute(ctx context.Context, p *plan.Plan, requests []engine.Step,
 		batch := &p.Batches[i]
 		steps, requests := p.Steps[batch.Start:batch.End], requests[batch.Start:batch.End]
 		r.request.Steps, r.request.Work, r.request.Threads = requests, batch.Work, r.Threads
-		var picked pick
+		var trying *trial.Trial
+		var picked []int
 		if r.host.Backends.Trials.Running() {
-			picked = r.offerToTrials(p, batch)
+			trying, picked = r.offerToTrials(p, batch)
 		}
 		switch {
-		case picked.trial != nil:
-			err = r.crossSampled(ctx, p, batch, picked)
+		case trying != nil:
+			err = r.crossSampled(ctx, p, batch, trying, picked)
 		case batch.Offer.Stands():
 			err = r.crossWhole(ctx, p, batch)
 		case r.hooks != nil || r.profile != nil:

@@ -5,56 +5,61 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/internal/exec/plan"
+	"github.com/opkit/opkit/internal/exec/resolve"
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/plugin/trial"
+	"github.com/opkit/opkit/kernelapi"
 )
 
-// A pick is a step that a trial wants a copy of.
-type pick struct {
-	trial *trial.Trial
-	key   trial.Key
-	at    int // in its batch
-}
-
-// offerToTrials returns the first of a batch's steps that a trial wants, if there is one.
-func (r *Run) offerToTrials(p *plan.Plan, batch *plan.Batch) pick {
-	steps := p.Steps[batch.Start:batch.End]
+// offerToTrials returns the indices of those of a batch's steps that a trial wants copies of.
+func (r *Run) offerToTrials(p *plan.Plan, batch *plan.Batch) (*trial.Trial, []int) {
+	n := batch.End - batch.Start
 	switch {
-	case r.profile != nil || r.overwrites && len(steps) > 1: // a cut would spoil the profile, or a second attempt
-		return pick{}
+	case r.profile != nil || r.overwrites && n > 1: // a cut would spoil the profile, or a second attempt
+		return nil, nil
 	case batch.Offer.Stands(): // the inputs of later steps exist only within the backend
-		steps = steps[:1]
+		n = 1
 	}
-	for i := range steps {
-		kernel := steps[i].Choice.Kernel
-		key := trial.Key{Op: kernel.Op, DType: kernel.DType, Standard: kernel.Standard}
-		if t := r.host.Backends.Trials.Offer(key, &r.request.Steps[i].Call); t != nil {
-			return pick{t, key, i}
-		}
-	}
-	return pick{}
+	return r.host.Backends.Trials.Offer(n, func(i int) (trial.Key, *kernelapi.Call) {
+		return trialKey(&p.Steps[batch.Start+i]), &r.request.Steps[i].Call
+	})
 }
 
-// crossSampled sends r.request, and gives a trial its copy of one step. The batch is cut on either side of that step,
-// since others reuse the memory of its tensors.
-func (r *Run) crossSampled(ctx context.Context, p *plan.Plan, batch *plan.Batch, picked pick) (err error) {
-	steps, at, op := r.request.Steps, picked.at, p.Steps[batch.Start+picked.at].Entry.Op
+func trialKey(s *resolve.Step) trial.Key {
+	kernel := s.Choice.Kernel
+	return trial.Key{Op: kernel.Op, DType: kernel.DType, Standard: kernel.Standard}
+}
+
+// crossSampled sends r.request, and gives a trial copies of the steps that it has picked. The batch is cut on either
+// side of each, since other steps reuse the memory of its tensors.
+func (r *Run) crossSampled(ctx context.Context, p *plan.Plan, batch *plan.Batch, t *trial.Trial, picked []int) error {
+	samples := make([]*trial.Sample, len(picked))
+	defer func() { // only now, or the candidate would compete with the steps that it is timed against
+		for _, sample := range samples {
+			t.Submit(sample)
+		}
+	}()
+	steps, requests := p.Steps[batch.Start:batch.End], r.request.Steps
+	copyOf := func(at int) *trial.Sample {
+		return trial.Copy(trialKey(&steps[at]), steps[at].Entry.Op, &requests[at].Call)
+	}
 	if batch.Offer.Stands() {
-		picked.trial.Submit(trial.Copy(picked.key, op, &steps[at].Call))
+		samples[0] = copyOf(0)
 		return r.crossWhole(ctx, p, batch)
 	}
-	var sample *trial.Sample
-	if err = r.crossPart(ctx, p, batch, 0, at); err == nil {
-		sample = trial.Copy(picked.key, op, &steps[at].Call)
-		err = r.crossPart(ctx, p, batch, at, at+1)
+	done := 0
+	for i, at := range picked {
+		if err := r.crossPart(ctx, p, batch, done, at); err != nil {
+			return err
+		}
+		sample := copyOf(at)
+		if err := r.crossPart(ctx, p, batch, at, at+1); err != nil {
+			return err
+		}
+		sample.AddResults(&requests[at].Call, requests[at].Elapsed)
+		samples[i], done = sample, at+1
 	}
-	if err != nil {
-		picked.trial.Submit(nil)
-		return err
-	}
-	sample.AddResults(&steps[at].Call, steps[at].Elapsed)
-	picked.trial.Submit(sample)
-	return r.crossPart(ctx, p, batch, at+1, len(steps))
+	return r.crossPart(ctx, p, batch, done, len(steps))
 }
 
 // crossPart sends some of the steps of r.request, and times them. Its errors count steps as for the whole batch.

@@ -38,10 +38,19 @@ func (t *Trial) record(s *Sample, took time.Duration, agreed bool) int {
 		p.Shapes++
 	}
 	if s.Served {
-		p.Candidate, p.Serving = p.Candidate+took, p.Serving+s.Elapsed
+		p.Candidate += shorten(&k.candidate, took)
+		p.Serving += shorten(&k.serving, s.Elapsed)
 	}
 	p.Agreed++
 	return p.Agreed
+}
+
+// shorten keeps the shortest of some times, and returns by how much that has changed.
+func shorten(shortest *time.Duration, took time.Duration) (change time.Duration) {
+	if *shortest == 0 || took < *shortest {
+		change, *shortest = took-*shortest, took
+	}
+	return change
 }
 
 func (p Progress) String() string {

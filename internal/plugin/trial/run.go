@@ -40,8 +40,8 @@ func (e *Examiner) run(ctx context.Context, index int, c *cases.Case, serving ti
 	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *call}}, Work: c.Work, Profile: true}
 	if kernel.BatchOnly {
 		request.Batch = batchOf(request.Steps)
-	} else if kernel.Packs && len(constants) > 0 { // so that the time of packing is not taken for the kernel's
-		err = e.Runner.Run(ctx, packing(request.Steps[0]))
+	} else if len(constants) > 0 && !c.Op.InPlace {
+		err = e.warmUp(ctx, request, kernel.Packs)
 	}
 	if err == nil {
 		err = e.Runner.Run(ctx, request)
@@ -76,12 +76,33 @@ func (e *Examiner) place(c *cases.Case) (*kernelapi.Call, error) {
 	}
 	for i := range call.Out {
 		call.Out[i].Data = take(cases.Size(&c.Out[i]))
-		guard.Fill(call.Out[i].Data, 0xa5) // an earlier sample may have left the right answer there
 	}
+	poison(call.Out)
 	if c.Op.InPlace {
 		call.Out[0].Data = call.In[0].Data
 	}
 	return call, nil
+}
+
+// poison keeps an earlier run from leaving the right answer in the outputs.
+func poison(out []kernelapi.Tensor) {
+	for _, t := range out {
+		guard.Fill(t.Data, 0xa5)
+	}
+}
+
+// warmUp has the kernel make what it keeps of constants, as the serving one has long since. Some do that as they run.
+func (e *Examiner) warmUp(ctx context.Context, request *engine.Request, packs bool) error {
+	if packs {
+		if err := e.Runner.Run(ctx, packing(request.Steps[0])); err != nil {
+			return err
+		}
+	}
+	err := e.Runner.Run(ctx, request)
+	if err == nil {
+		poison(request.Steps[0].Call.Out)
+	}
+	return err
 }
 
 func packing(step engine.Step) *engine.Request {

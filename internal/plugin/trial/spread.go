@@ -3,6 +3,7 @@ package trial
 import (
 	"maps"
 	"math"
+	"time"
 
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -16,8 +17,8 @@ const (
 	reviewEvery = 64
 )
 
-// spread says which calls are due, so that a frequent kind does not crowd out the rest. It counts calls, and never
-// looks at a clock.
+// spread says which calls are due, so that a frequent kind does not crowd out the rest. It goes by counts of
+// calls, and never by the clock.
 type spread struct {
 	ops   map[Key]*tally
 	kinds map[kindKey]*kind
@@ -34,6 +35,8 @@ type kind struct {
 	lastSeen  int
 	undecided int
 	declined  bool
+	// These are the shortest times so far. On a busy host the others say more about the wait for a core.
+	candidate, serving time.Duration
 }
 
 type kindKey struct {

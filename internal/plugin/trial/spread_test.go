@@ -7,9 +7,13 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
+func callOf(length int) *kernelapi.Call {
+	return &kernelapi.Call{In: []kernelapi.Tensor{{Tensor: meta.Tensor{Dims: []int{length}}}}}
+}
+
 // offer reports whether a call would be picked by a trial that never rests.
 func (s *spread) offer(op string, length int) bool {
-	k := s.see(Key{Op: op}, &kernelapi.Call{In: []kernelapi.Tensor{{Tensor: meta.Tensor{Dims: []int{length}}}}})
+	k := s.see(Key{Op: op}, callOf(length))
 	if !s.isDue(k) {
 		return false
 	}
@@ -59,9 +63,24 @@ func TestACallThatNeverReturnsHoldsNothingUp(t *testing.T) {
 func TestShapesThatNeverRepeatTakeBoundedMemory(t *testing.T) {
 	var s spread
 	for length := range 3 * mostKinds {
-		s.see(Key{Op: "add"}, &kernelapi.Call{In: []kernelapi.Tensor{{Tensor: meta.Tensor{Dims: []int{length}}}}})
+		s.see(Key{Op: "add"}, callOf(length))
 	}
 	if len(s.kinds) > mostKinds+reviewEvery {
 		t.Errorf("it keeps %d kinds", len(s.kinds))
+	}
+}
+
+func TestEveryStepOfABatchGetsItsTurn(t *testing.T) {
+	const steps = 3 * mostPending
+	trial := New(Terms{Keys: map[Key]bool{{Op: "add"}: true}}, nil)
+	tried := map[int]bool{}
+	for range steps / mostPending {
+		for _, at := range trial.pick(steps, func(i int) (Key, *kernelapi.Call) { return Key{Op: "add"}, callOf(i) }) {
+			tried[at] = true
+		}
+		trial.pending = 0
+	}
+	if len(tried) != steps {
+		t.Errorf("only these of %d steps were picked: %v", steps, tried)
 	}
 }
