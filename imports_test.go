@@ -27,7 +27,7 @@ var importOrder = [][]string{
 	{"internal/exec/resolve", "internal/exec/pass"},
 	{"internal/exec/plan"},
 	{"internal/exec/run"},
-	{"internal/exec/build"},
+	{"internal/exec/build", "internal/admin"},
 	{""},
 	{"internal/importer"},
 	{"kerneltest", "tensorio", "p2p", "embedder", "metrics", "onnx", "paddle", "internal/check/soak"},

@@ -23,6 +23,7 @@ type config struct {
 	services     []Service
 	skipped      []string // passes
 	recording    string
+	admin        *string // nil leaves it to the environment
 }
 
 // WithThreads sets the thread budget. The default is GOMAXPROCS, which respects

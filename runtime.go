@@ -20,6 +20,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/opkit/opkit/internal/admin"
 	"github.com/opkit/opkit/internal/exec/pass"
 	"github.com/opkit/opkit/internal/exec/record"
 	"github.com/opkit/opkit/internal/exec/run"
@@ -29,7 +30,10 @@ import (
 
 // Runtime owns tensor memory and a set of backends. It is safe for concurrent
 // use. The methods of a nil Runtime return ErrInvalid, or else zero values.
-type Runtime struct{ host *run.Host }
+type Runtime struct {
+	host  *run.Host
+	admin *admin.Server // may be nil
+}
 
 // Open finds and starts the backends. It works with none installed, since a
 // copy of the generic backend is linked in, as "builtin". The context limits
@@ -58,8 +62,9 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	if host.SkippedPasses = skipped; c.hook != nil {
 		host.Hooks.Add(func(call run.CallInfo) { c.hook(CallInfo(call)) })
 	}
-	rt := &Runtime{host}
-	if c.recording != "" {
+	rt := &Runtime{host: host}
+	err = rt.listenForAdmin(c.admin)
+	if err == nil && c.recording != "" {
 		host.Recorder, err = record.Open(c.recording, host.Backends.Config().Log)
 	}
 	if err == nil {
@@ -74,6 +79,9 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	if err != nil {
 		return nil, errors.Join(err, rt.Close())
 	}
+	if rt.admin != nil {
+		rt.admin.Serve()
+	}
 	return rt, nil
 }
 
@@ -84,6 +92,7 @@ func (rt *Runtime) Close() error {
 	if !rt.opened() {
 		return nil
 	}
+	rt.admin.Close()
 	return rt.host.Close()
 }
 

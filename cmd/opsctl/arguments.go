@@ -30,7 +30,7 @@ A leading const: has bench time an op's input as a Program's constant, which a b
 type call struct {
 	op     *meta.Op
 	inputs []namedTensor
-	attrs  []opkit.Arg
+	attrs  attr.Map
 	// tensorAttrs are the attributes given as files or descriptions.
 	tensorAttrs []namedTensor
 }
@@ -75,8 +75,12 @@ func parseCall(rt *opkit.Runtime, words []string) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, seen := &call{op: op}, map[string]bool{}
-	for _, word := range words[1:] {
+	return parseArguments(op, words[1:])
+}
+
+func parseArguments(op *meta.Op, words []string) (_ *call, err error) {
+	c, seen := &call{op: op, attrs: attr.Map{}}, map[string]bool{}
+	for _, word := range words {
 		name, text, _ := strings.Cut(word, "=")
 		input, attribute := op.InputIndex(name), op.AttrIndex(name)
 		switch {
@@ -103,7 +107,7 @@ func parseCall(rt *opkit.Runtime, words []string) (*call, error) {
 func (c *call) parseAttr(spec *meta.Attr, text string) error {
 	value, err := attr.Parse(spec.Kind, text)
 	if err == nil {
-		c.attrs = append(c.attrs, opkit.Attr(spec.Name, value))
+		c.attrs[spec.Name] = value
 		return nil
 	}
 	// A number that does not fit is well formed: the Runtime says what is wrong with it.
@@ -111,7 +115,7 @@ func (c *call) parseAttr(spec *meta.Attr, text string) error {
 		if single, notSingle := attr.ParseScalar(text); notSingle == nil {
 			number = attr.Of(single)
 		}
-		c.attrs = append(c.attrs, opkit.Attr(spec.Name, number))
+		c.attrs[spec.Name] = number
 		return nil
 	}
 	if spec.Kind != attr.KindScalar && spec.Kind != attr.KindIntArray && spec.Kind != attr.KindTensorRef {
@@ -128,7 +132,7 @@ func (c *call) parseAttr(spec *meta.Attr, text string) error {
 // described gives the arguments for Infer and Explain, which read no input's data.
 // An attribute that is a description is filled from random, or if that is nil, stays unknown.
 func (c *call) described(rt *opkit.Runtime, random *rand.Rand) ([]opkit.Arg, error) {
-	args := append([]opkit.Arg{}, c.attrs...)
+	args := []opkit.Arg{opkit.Attrs(c.attrs)}
 	for _, in := range c.inputs {
 		m, err := in.describe()
 		if err != nil {
@@ -166,7 +170,7 @@ func (c *call) load(rt *opkit.Runtime, seed uint64) (*loadedCall, error) {
 		}
 		loaded.attrs = append(loaded.attrs, opkit.Attr(a.name, t))
 	}
-	loaded.attrs = append(loaded.attrs, c.attrs...)
+	loaded.attrs = append(loaded.attrs, opkit.Attrs(c.attrs))
 	return loaded, nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/admin"
 )
 
 func (a *app) backendsCommand() *cobra.Command {
@@ -24,6 +26,14 @@ func (a *app) backendsCommand() *cobra.Command {
 			})
 		},
 	}
+}
+
+func (a *app) backendsOnHost(ctx context.Context, host *admin.Client, _ []string) error {
+	var backends []opkit.BackendInfo
+	if err := host.Ask(ctx, admin.AskBackends, nil, &backends); err != nil {
+		return err
+	}
+	return a.print(backends, func(w io.Writer) { printBackends(w, backends) })
 }
 
 func printBackends(w io.Writer, backends []opkit.BackendInfo) {

@@ -1,16 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/admin"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
@@ -21,11 +21,22 @@ func (a *app) doctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.withRuntime(command.Context(), func(rt *opkit.Runtime) error {
-				d := diagnose(rt)
+				d := diagnose(admin.Describe(rt), rt.Stats(), rt.Folders(), rt.Backends())
 				return a.print(d, d.print)
 			})
 		},
 	}
+}
+
+func (a *app) doctorOnHost(ctx context.Context, host *admin.Client, _ []string) error {
+	var stats opkit.Stats
+	var folders []opkit.FolderInfo
+	var backends []opkit.BackendInfo
+	if err := askAll(ctx, host, map[admin.Request]any{admin.AskStats: &stats, admin.AskFolders: &folders, admin.AskBackends: &backends}); err != nil {
+		return err
+	}
+	d := diagnose(host.Host, stats, folders, backends)
+	return a.print(d, d.print)
 }
 
 type diagnosis struct {
@@ -42,15 +53,12 @@ type diagnosis struct {
 	Missing string `json:"missing,omitempty"`
 }
 
-func diagnose(rt *opkit.Runtime) *diagnosis {
-	d := &diagnosis{
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, CPU: cpu.Brand(), Features: rt.CPUFeatures(),
-		Threads: rt.Threads(), MemoryBudget: rt.Stats().Memory.Budget, Folders: rt.Folders(), Backends: rt.Backends(),
+func diagnose(host admin.Host, stats opkit.Stats, folders []opkit.FolderInfo, backends []opkit.BackendInfo) *diagnosis {
+	return &diagnosis{
+		Platform: host.Platform, CPU: host.CPU, Features: host.Features, Threads: host.Threads, Environment: host.Environment,
+		MemoryBudget: stats.Memory.Budget, Folders: folders, Backends: backends,
+		Accelerated: host.Accelerated, Missing: missingBackend(host.Features, backends),
 	}
-	d.Environment = slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.HasPrefix(pair, "OPKIT_") })
-	d.Accelerated = rt.Accelerated()
-	d.Missing = missingBackend(d.Features, d.Backends)
-	return d
 }
 
 func missingBackend(features []string, found []opkit.BackendInfo) string {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/admin"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -34,6 +36,29 @@ func (a *app) explainCommand() *cobra.Command {
 			})
 		},
 	}
+}
+
+func (a *app) explainOnHost(ctx context.Context, host *admin.Client, words []string) error {
+	if isModel(words[0]) {
+		return usagef("with --host, explain takes an op and not a model; 'opsctl top' shows where a host's steps run")
+	}
+	ops, err := hostOps(ctx, host, words)
+	if err != nil {
+		return err
+	}
+	c, err := parseArguments(ops[0], words[1:])
+	if err != nil {
+		return err
+	}
+	sent, err := a.forHost(ctx, c)
+	if err != nil {
+		return err
+	}
+	var why opkit.Explanation
+	if err := host.Ask(ctx, admin.AskExplain, sent, &why); err != nil {
+		return err
+	}
+	return a.print(why, func(w io.Writer) { printExplanation(w, &why) })
 }
 
 func printExplanation(w io.Writer, why *opkit.Explanation) {

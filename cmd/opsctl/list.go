@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/admin"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
@@ -27,20 +29,39 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 func (a *app) list(rt *opkit.Runtime, words []string) error {
-	ops, keys := rt.Ops(), rt.Kernels()
+	if len(words) == 0 {
+		return a.printKernels(rt.Ops(), rt.Kernels())
+	}
+	op, err := rt.Op(words[0])
+	if err != nil {
+		return err
+	}
+	return a.printKernels([]*meta.Op{op}, rt.Kernels())
+}
+
+func (a *app) listOnHost(ctx context.Context, host *admin.Client, words []string) error {
+	ops, err := hostOps(ctx, host, words)
+	if err != nil {
+		return err
+	}
+	var keys []registry.Key
+	if err := host.Ask(ctx, admin.AskKernels, nil, &keys); err != nil {
+		return err
+	}
+	return a.printKernels(ops, keys)
+}
+
+// printKernels shows those of the keys that are for the ops.
+func (a *app) printKernels(ops []*meta.Op, keys []registry.Key) error {
 	if a.backend != "" {
 		if keys = slices.DeleteFunc(keys, func(k registry.Key) bool { return k.Backend != a.backend }); len(keys) == 0 {
 			return fmt.Errorf("no backend named %q is serving; 'opsctl backends' shows those that were found", a.backend)
 		}
 	}
 	backends := backendsOf(keys)
-	if len(words) > 0 {
-		op, err := rt.Op(words[0])
-		if err != nil {
-			return err
-		}
-		ops, keys = []*meta.Op{op}, slices.DeleteFunc(keys, func(k registry.Key) bool { return k.Op != op.Name })
-	}
+	keys = slices.DeleteFunc(keys, func(k registry.Key) bool {
+		return !slices.ContainsFunc(ops, func(op *meta.Op) bool { return op.Name == k.Op })
+	})
 	return a.print(keys, func(w io.Writer) { printMatrix(w, ops, backends, keys) })
 }
 

@@ -108,12 +108,15 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(),
 		a.inferCommand(),
-		a.explainCommand(),
-		a.listCommand(),
+		orOnHost(a.explainCommand(), a.explainOnHost),
+		orOnHost(a.listCommand(), a.listOnHost),
 		a.describeCommand(),
 		a.benchCommand(),
-		a.backendsCommand(),
-		a.doctorCommand(),
+		orOnHost(a.backendsCommand(), a.backendsOnHost),
+		orOnHost(a.doctorCommand(), a.doctorOnHost),
+		a.topCommand(),
+		a.reloadCommand(),
+		a.unloadCommand(),
 		a.soakCommand(),
 		a.serveCommand(),
 		a.versionCommand(),
@@ -166,6 +169,7 @@ const environmentHelp = `Environment:
   OPKIT_CACHE_DIR         the folder for the private copies that plugins run from
   OPKIT_RECORD            a file in which to note the distinct calls, for --calls
   OPKIT_TRIAL             how many real calls a new version must get right before it takes over
+  OPKIT_ADMIN             a socket on which run, bench, soak and serve answer --host
   OPKIT_LOG               logs to standard error at this level: trace, debug, info, warn or error`
 
 // signalGrace is how long a call may go on after a signal.
@@ -192,6 +196,9 @@ func (a *app) hostOptions() []opkit.Option {
 	options := []opkit.Option{opkit.WithThreads(a.threads), opkit.WithPrecision(a.precision.dtype)}
 	if a.command != "serve" { // the others end soon, and can say which backend they used
 		options = append(options, opkit.WithoutAccelerationWarning())
+	}
+	if !slices.Contains([]string{"run", "bench", "soak", "serve"}, a.command) { // the others must not take a service's socket
+		options = append(options, opkit.WithAdmin(""))
 	}
 	return options
 }

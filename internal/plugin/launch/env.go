@@ -47,6 +47,8 @@ func inherited(name string) bool {
 		"PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV",
 		"SYSTEMROOT", "USERPROFILE", "TEMP", "TMP", "PATHEXT":
 		return true
+	case "OPKIT_ADMIN": // the host's own
+		return false
 	}
 	return strings.HasPrefix(name, "OPKIT_") && !strings.HasPrefix(name, handshake.EnvFilePrefix)
 }
