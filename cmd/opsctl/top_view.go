@@ -30,6 +30,9 @@ func (v *topView) print(w io.Writer, few int) {
 	states := make([]string, len(v.Backends))
 	for i, b := range v.Backends {
 		states[i] = oneLine(b.Name) + " " + string(b.State)
+		if b.Trial != nil {
+			states[i] += fmt.Sprintf(" (trial: %d of %d)", b.Trial.Agreed, b.Trial.Needed)
+		}
 	}
 	fmt.Fprintf(w, "Backends: %s\n\n", strings.Join(states, ", "))
 	v.printCalls(w, few)
@@ -85,6 +88,9 @@ func printEvents(w io.Writer, events []opkit.Event) {
 	rows := [][]string{{}, {"WHEN", "BACKEND", "EVENT", "DETAIL"}}
 	for _, e := range events {
 		detail, _, _ := strings.Cut(cmp.Or(e.Reason, e.Path), "\n")
+		if e.SHA256 != "" {
+			detail = strings.TrimSpace(fmt.Sprintf("%s (sha256 %.12s) %s", e.Version, e.SHA256, detail))
+		}
 		rows = append(rows, []string{e.Time.Local().Format("Jan _2 15:04:05"), oneLine(e.Backend), string(e.Kind), oneLine(detail)})
 	}
 	printTable(w, rows)
