@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/opkit/opkit"
@@ -169,6 +170,21 @@ func TestARollbackNeedsNoTrialUnlessItHasFailedOne(t *testing.T) {
 	if event := h.verdict(opkit.EventReplaced, func() {}); event.Version != "1" || event.PreviousVersion != "3" {
 		t.Errorf("the event is %+v", event)
 	}
+}
+
+func TestARestartDoesNotLetAScriptSkipItsTrial(t *testing.T) {
+	h := newTrialHost(t)
+	script := func(version string) {
+		program := testplugin.Install(t, t.TempDir(), behaviour{Name: "mine", Version: version})
+		testplugin.Put(t, h.dir, "mine", []byte("#!/bin/sh\nexec "+program+"\n"))
+		h.await(opkit.EventTrial)
+	}
+	script("1")
+	h.verdict(opkit.EventLoaded, h.adding(1))
+	script("2")
+	h.signal("mine", syscall.SIGKILL)
+	wantText(t, h.await(opkit.EventQuarantined).Reason, "has not passed a trial")
+	h.verdict(opkit.EventReplaced, h.adding(1))
 }
 
 func TestATrialEndsWithItsFile(t *testing.T) {

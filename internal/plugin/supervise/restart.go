@@ -116,6 +116,10 @@ func (s *Supervisor) relaunch(v *version, when checkWhen) (*Instance, error) {
 		if err != nil {
 			return nil, err
 		}
+		if program.Sum != v.program.Sum && s.needsTrial(v.file, now, program.Sum) {
+			program.Release()
+			return nil, &discover.Refusal{Reason: "its file has changed, and has not passed a trial", Remedy: "let the trial end, or roll it back"}
+		}
 		v.program.Release()
 		v.program = program
 	}
