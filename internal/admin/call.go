@@ -33,6 +33,7 @@ func (in Input) Meta() meta.Tensor {
 // Value is an attribute, which travels as the JSON form of the plugin protocol's message.
 type Value struct{ Attribute attr.Attribute }
 
+// MarshalJSON reads a tensor, if the attribute is one.
 func (v Value) MarshalJSON() ([]byte, error) {
 	message, err := wire.EncodeAttribute(v.Attribute)
 	if err != nil {
@@ -41,6 +42,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return protojson.Marshal(message)
 }
 
+// UnmarshalJSON gives a tensor as an attr.Literal.
 func (v *Value) UnmarshalJSON(text []byte) (err error) {
 	var message pb.Attribute
 	if err = protojson.Unmarshal(text, &message); err == nil {
