@@ -5,6 +5,7 @@ package run_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -72,9 +73,10 @@ func TestLoopSurvivesAKillInALaterTurn(t *testing.T) {
 			t.Errorf("got %v; want 65", got)
 		}
 	})
-	for _, c := range stats.Calls {
-		if c.Backend == "a" && c.Errors != 1 {
-			t.Errorf("want one lost call, got %+v", c)
-		}
+	// Each later turn may try the dead plugin too, until the host has taken it out of the table.
+	const turnsFromTheKill = 3
+	at := slices.IndexFunc(stats.Calls, func(c opkit.CallStats) bool { return c.Backend == "a" })
+	if at < 0 || stats.Calls[at].Errors < 1 || stats.Calls[at].Errors > turnsFromTheKill {
+		t.Errorf("want the plugin to have lost a call, and at most one in each turn; got %+v", stats.Calls)
 	}
 }
