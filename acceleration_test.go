@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,15 +59,34 @@ func TestASlowHostSaysSo(t *testing.T) {
 			slog.SetDefault(logger)
 			t.Setenv("OPKIT_LOG", "")
 			t.Setenv("OPKIT_DISABLE_FEATURES", c.hidden)
-			rt, err := opkit.Open(t.Context(), opkit.WithBackendFolders(t.TempDir()), c.option)
+			folder := t.TempDir()
+			rt, err := opkit.Open(t.Context(), opkit.WithBackendFolders(folder), c.option)
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer rt.Close()
-			if got := warnings(); len(got) != c.want || c.want > 0 && !strings.Contains(got[0], "put opkit-backend-"+best) {
+			if got := warnings(); len(got) != c.want || c.want > 0 && !containsAll(got[0], "get opkit-backend-"+best, "put it in ", filepath.Base(folder)) {
 				t.Errorf("got %q; want %d with the remedy", got, c.want)
 			}
 		})
+	}
+}
+
+func containsAll(text string, parts ...string) bool {
+	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
+}
+
+func TestASlowHostWithNoFoldersGivesARemedyThatNeedsNoGo(t *testing.T) {
+	best := bestBackend(t)
+	logger, warnings := slowWarnings(t)
+	t.Setenv("OPKIT_BACKEND_PATH", "")
+	rt, err := opkit.Open(t.Context(), opkit.WithLogger(logger))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rt.Close()
+	if got := warnings(); len(got) != 1 || !containsAll(got[0], "get opkit-backend-"+best, "name its folder in OPKIT_BACKEND_PATH;") {
+		t.Errorf("got %q", got)
 	}
 }
 

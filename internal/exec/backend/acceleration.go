@@ -49,9 +49,10 @@ func (s *Set) remedyFor(name string) string {
 			return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s; %s", name, info.State, reason, info.Remedy), "; ")
 		}
 	}
-	const link = "pass opkit.WithBackend(native.New()) to Open"
+	// The reader may only run the host, as with opsctl serve, so what needs no Go comes first.
+	step, inGo := "put it in "+strings.Join(s.config.Folders, " or "), "opkit.WithBackend(native.New())"
 	if len(s.config.Folders) == 0 {
-		return "name the folder of opkit-backend-" + name + " in OPKIT_BACKEND_PATH or WithBackendFolders, or " + link
+		step, inGo = "name its folder in OPKIT_BACKEND_PATH", "WithBackendFolders or "+inGo
 	}
-	return "put opkit-backend-" + name + " in " + strings.Join(s.config.Folders, " or ") + ", or " + link
+	return fmt.Sprintf("get opkit-backend-%s from make build or a release's archive, and %s; a host of your own can instead pass %s to Open", name, step, inGo)
 }
