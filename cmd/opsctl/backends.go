@@ -51,7 +51,11 @@ func printBackends(w io.Writer, backends []opkit.BackendInfo) {
 	printTable(w, rows)
 	for _, b := range backends {
 		if b.Reason != "" {
-			fmt.Fprintf(w, "\n%s is %s: %s\n", b.Name, b.State, strings.ReplaceAll(b.Reason, "\n", "\n    "))
+			subject := b.Name + " is " + string(b.State)
+			if b.State == opkit.StateTrial { // the reason says so
+				subject = b.Name
+			}
+			fmt.Fprintf(w, "\n%s: %s\n", subject, strings.ReplaceAll(b.Reason, "\n", "\n    "))
 			printRemedy(w, b.Remedy)
 		}
 	}

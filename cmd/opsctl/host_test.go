@@ -71,6 +71,20 @@ func TestAHostAnswersAsOpsctlWould(t *testing.T) {
 	}
 }
 
+func TestANewBackendIsSaidToBeOnTrial(t *testing.T) {
+	t.Setenv("OPKIT_TRIAL", "5")
+	rt, _ := liveHost(t)
+	_, err := rt.Load(t.Context(), testplugin.Install(t, t.TempDir(), testplugin.Behaviour{Name: "fresh", Version: "1"}))
+	failOn(t, err)
+	for line, want := range map[string]string{
+		"backends": "\nfresh: version 1 (sha256 ", "explain add x=[1.5] y=[2.5]": "it is on trial", "top --interval 10ms": "(trial: 0 of 5)",
+	} {
+		if got := says(t, 0, line+" --host s"); !strings.Contains(got, want) || strings.Contains(got, "is trial") {
+			t.Errorf("opsctl %s says\n%s\nwant %q", line, got, want)
+		}
+	}
+}
+
 func TestReloadAndUnloadActOnTheHost(t *testing.T) {
 	rt, _ := liveHost(t)
 	before := rt.Backends()[0]

@@ -44,6 +44,8 @@ func (s *Set) remedyFor(name string) string {
 		case info.Name != name:
 		case info.State == supervise.Ready:
 			return "give " + name + " a priority above that of generic"
+		case info.State == supervise.OnTrial:
+			return "wait for " + name + " to pass its trial"
 		default:
 			reason, _, _ := strings.Cut(info.Reason, "\n")
 			return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s; %s", name, info.State, reason, info.Remedy), "; ")

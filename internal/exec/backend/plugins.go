@@ -84,7 +84,7 @@ func (s *Set) publish(statuses []supervise.Status) {
 			plugins[status.Instance], ops = m, append(ops, customOps(&status.Instance.Description)...)
 		}
 		if status.State != supervise.Ready && !m.servesOwnOps() {
-			m.entry.Unavailable = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", status.State, status.Reason), ": ")
+			m.entry.Unavailable = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", status.State.Phrase(), status.Reason), ": ")
 			m.entry.Down = status.State == supervise.Restarting || status.State == supervise.Quarantined
 		}
 		members = append(members, m)

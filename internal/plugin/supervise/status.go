@@ -27,6 +27,14 @@ const (
 	Unloaded    State = "unloaded"
 )
 
+// Phrase completes "it is".
+func (s State) Phrase() string {
+	if s == OnTrial {
+		return "on trial"
+	}
+	return string(s)
+}
+
 // Status describes a backend's file, or an attached backend. Its text is printable.
 type Status struct {
 	Name, Path, Sum string
