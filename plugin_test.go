@@ -89,7 +89,7 @@ func TestLoggerHearsOfARefusalButNotOfDetails(t *testing.T) {
 	must(0, os.WriteFile(filepath.Join(dir, "opkit-backend-text"), []byte("not a program"), 0o700))
 	var log strings.Builder
 	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	must(0, open(t, opkit.WithBackendFolders(dir), opkit.WithLogger(logger)).Close())
+	must(0, open(t, opkit.WithBackendFolders(dir), opkit.WithLogger(logger), opkit.WithoutAccelerationWarning()).Close())
 	if text := log.String(); !strings.Contains(text, `level=WARN msg="backend refused"`) || !strings.Contains(text, "backend=text") || strings.Count(text, "\n") != 1 {
 		t.Errorf("the log is %q", text)
 	}
