@@ -14,7 +14,7 @@ const rounds, size = 0, 0
 
 type ISA int
 
-const AVX512, onAMD64 = 1, runtime.GOARCH == "amd64"
+const AVX512 = 1
 
 func main() {
 	r, wrong := rand.New(rand.NewPCG(1, 2)), 0
@@ -54,7 +54,7 @@ func TestAddDot(t *testing.T) {
 	gentest.CheckWords(t, files["dot_arm64.s"])
 	gentest.CheckBytes(t, files["dot_amd64.s"])
 	check := func(t *testing.T, arch, launcher string, isa int) {
-		run := program(t, files, fmt.Sprint("import \"runtime\"\nconst isa ISA = ", isa, dotDriver))
+		run := program(t, files, fmt.Sprintf("const isa, onAMD64 = ISA(%d), %t\n%s", isa, arch == "amd64", dotDriver))
 		if got := run(arch, launcher); got[0] != "0 wrong" {
 			t.Errorf("got %q", got)
 		}
