@@ -25,12 +25,16 @@ type Info struct {
 
 // List describes every backend, serving or not, by priority.
 func (s *Set) List() (infos []Info) {
-	if members := s.members.Load(); members != nil {
-		for _, m := range *members {
-			infos = append(infos, m.info)
-		}
+	for _, m := range s.listed() {
+		infos = append(infos, m.info)
 	}
 	return infos
+}
+
+func (s *Set) listed() []member {
+	s.listing.Lock()
+	defer s.listing.Unlock()
+	return s.members
 }
 
 // OpenPlugins starts the plugins in the search folders.
@@ -100,10 +104,13 @@ func (s *Set) publish(statuses []supervise.Status) {
 	slices.SortStableFunc(members, func(a, b member) int {
 		return cmp.Or(cmp.Compare(b.info.Priority, a.info.Priority), strings.Compare(a.info.Name, b.info.Name))
 	})
+	table := registry.New(ops, entries)
 	s.outage.Store(anyDown && !anyReady)
 	s.restarting.Store(anyRestarting)
-	s.members.Store(&members)
-	s.Swap(registry.New(ops, entries))
+	s.listing.Lock()
+	s.members = members
+	s.Swap(table)
+	s.listing.Unlock()
 	for instance, m := range s.plugins {
 		if !serves(plugins[instance].info.State) {
 			m.backend.runner.Close() // its packed forms go with its process

@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/opkit/opkit/attr"
@@ -43,7 +44,8 @@ type Set struct {
 	engines   []*engine.Engine
 
 	plugins    map[*supervise.Instance]member // the supervisor's lock guards it
-	members    atomic.Pointer[[]member]       // by priority
+	listing    sync.Mutex                     // so that a backend which is listed as ready is in the table too
+	members    []member                       // by priority; listing guards it
 	starting   atomic.Int32
 	outage     atomic.Bool // a plugin is down, and no other serves
 	restarting atomic.Bool // a plugin is on its way back
@@ -184,7 +186,7 @@ func (s *Set) Restarting() bool { return s.restarting.Load() }
 
 // Forget has every backend drop what it has made of the constants.
 func (s *Set) Forget(constants []uint64) {
-	for _, m := range *s.members.Load() {
+	for _, m := range s.listed() {
 		if m.backend != nil && len(constants) > 0 {
 			m.backend.runner.Forget(constants)
 		}
