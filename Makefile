@@ -61,7 +61,8 @@ conformance: build .venv-onnx/installed conformance-paddle
 
 # Has the PyTorch example pass the kit and run MiniLM, with this checkout's Python module.
 conformance-torch: .venv-onnx/installed
-	.venv-onnx/bin/pip install --quiet --no-compile --constraint .ci/requirements.txt grpcio grpcio-health-checking ml_dtypes protobuf
+	grep -vF '[' .ci/requirements.txt >.venv-onnx/constraints.txt # which may have no extras
+	.venv-onnx/bin/pip install --quiet --no-compile --constraint .venv-onnx/constraints.txt grpcio grpcio-health-checking ml_dtypes protobuf
 	.venv-onnx/bin/python $(zoo)/fetch.py '$(MODELS)' --only '^minilm$$'
 	PATH='$(CURDIR)/.venv-onnx/bin':"$$PATH" $(GO) test -C examples -count=1 -v ./backend-torch -minilm '$(abspath $(MODELS))/minilm'
 
