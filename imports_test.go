@@ -19,7 +19,7 @@ var importOrder = [][]string{
 	{"internal/kernel"},
 	{"internal/proto"},
 	{"internal/format"},
-	{"internal/check"},
+	{"internal/check", "tokenizer"},
 	{"kernelapi/serve", "kernelapi/cbackend"},
 	{"backends"},
 	{"internal/plugin", "internal/check/conform/process", "internal/tool"},
