@@ -3,6 +3,7 @@ package opkit_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,7 +61,17 @@ func backendsOf(plan opkit.Plan) string {
 	return strings.Join(steps, " ")
 }
 
+// fixSeed is for a test that asserts what its random cases reached, which must not be left to luck.
+func fixSeed(t *testing.T) {
+	seed := flag.Lookup("rapid.seed").Value
+	if before := seed.String(); before == "0" {
+		t.Cleanup(func() { _ = seed.Set(before) })
+		_ = seed.Set("1")
+	}
+}
+
 func TestBatchesEqualEagerCalls(t *testing.T) {
+	fixSeed(t)
 	t.Run("linked", func(t *testing.T) {
 		rt, device := linkDevice(t, 2)
 		rapid.Check(t, func(r *rapid.T) { checkRandomProgram(r, rt) })
