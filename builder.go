@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/build"
+	"github.com/opkit/opkit/internal/exec/operand"
 	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 )
@@ -77,8 +78,23 @@ func (b *Builder) OutputPort(p Port, v Value) Value {
 // Constant makes t, such as a weight, part of the Program, without copying it.
 // From Build until the Program is closed, t cannot be written, and the Program
 // keeps its memory even if it is released. That does not hold for one that the
-// Program turns out not to need. A nil t gives the zero Value.
+// Program turns out not to need. A nil t gives the zero Value, which leaves an
+// optional input out; so take a tensor from a map with [Builder.Weight].
 func (b *Builder) Constant(t *Tensor) Value { return Value(b.inner().Constant(t.inner())) }
+
+// Weight is Constant for the tensor with a name, as in what tensorio.LoadAll returns. If there is none, Build fails
+// with ErrNotFound and the nearest names. If dims are given, the tensor must have them; meta.Unknown fits any dim.
+func (b *Builder) Weight(weights map[string]*Tensor, name string, dims ...int) Value {
+	t, err := operand.Weight(weights, name, dims)
+	if err != nil {
+		return Value(b.inner().Fail(err))
+	}
+	return b.Constant(t)
+}
+
+// Number makes a Go number or bool an operand, as in b.Multiply(x, b.Number(0.5)). It serves
+// where a Scope takes an [Operand], and at each use takes the dtype of the Value beside it.
+func (b *Builder) Number(number any) Value { return Value(b.inner().Number(number)) }
 
 // Literal makes a constant of a copy of l.
 func (b *Builder) Literal(l attr.Literal) Value { return Value(b.inner().Literal(l)) }
@@ -105,8 +121,8 @@ func (b *Builder) add(ctx context.Context, call build.Call, args []Arg) []Value 
 			call.Err = &meta.ArgError{Op: call.Op, Arg: arg.name, Err: errors.New("it is the zero Value")}
 		case isValue:
 			call.Attrs = append(call.Attrs, build.Attr{Name: arg.name, From: build.Value(from)})
-		case arg.kind == argAttr || arg.kind == argAttrs:
-			attrs, err := arg.appendAttrs(nil)
+		case arg.kind == argAttr || arg.kind == argAttrs || arg.kind == argOption:
+			attrs, err := arg.appendAttrs(call.Op, nil)
 			if err != nil {
 				call.Err = &meta.ArgError{Op: call.Op, Arg: arg.name, Err: err}
 			}

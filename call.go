@@ -29,6 +29,7 @@ const (
 	argInput
 	argAttr
 	argAttrs
+	argOption // an attribute from a typed function, such as KeepDim
 	argInto
 	argPin
 	argThreads
@@ -48,8 +49,17 @@ func InputValue(name string, v Value) Arg { return Arg{kind: argInput, name: nam
 // Attr gives an attribute: anything that attr.FromAny takes and that converts to
 // the declared kind, such as 2, 0.5, []int{2, 3}, attr.Float16, "NHWC", or a
 // *Tensor for a Scalar or an IntArray. In a Builder, any attribute of numbers
-// can also be a Value, and is then read at each run.
+// can also be a Value, and is then read at each run. The common attributes also have
+// typed options, such as [Axis] and [KeepDim], which the compiler checks.
 func Attr(name string, value any) Arg { return Arg{kind: argAttr, name: name, value: value} }
+
+// oneOrList gives a single number as such, since some ops take no list.
+func oneOrList(numbers []int) any {
+	if len(numbers) == 1 {
+		return numbers[0]
+	}
+	return slices.Clone(numbers)
+}
 
 // Attrs gives several attributes.
 func Attrs(m attr.Map) Arg { return Arg{kind: argAttrs, value: m} }
@@ -163,9 +173,9 @@ func bind(r *run.Run, op string, args []Arg) error {
 			t, _ := arg.value.(*Tensor)
 			described, _ := arg.value.(*meta.Tensor)
 			r.In, r.Named = append(r.In, t.inner()), append(r.Named, run.Named{Name: arg.name, Meta: described})
-		case argAttr, argAttrs:
+		case argAttr, argAttrs, argOption:
 			var err error
-			if r.Attrs, err = arg.appendAttrs(r.Attrs); err != nil {
+			if r.Attrs, err = arg.appendAttrs(op, r.Attrs); err != nil {
 				return &meta.ArgError{Op: op, Arg: arg.name, Err: err}
 			}
 		case argInto:
@@ -183,10 +193,13 @@ func bind(r *run.Run, op string, args []Arg) error {
 	return nil
 }
 
-func (arg *Arg) appendAttrs(attrs meta.Attrs) (meta.Attrs, error) {
-	if arg.kind == argAttr {
+func (arg *Arg) appendAttrs(op string, attrs meta.Attrs) (meta.Attrs, error) {
+	if name := arg.name; arg.kind != argAttrs {
+		if arg.kind == argOption {
+			name = spelling(op, name)
+		}
 		value, err := attr.FromAny(arg.value)
-		return append(attrs, meta.NamedAttr{Name: arg.name, Value: value}), err
+		return append(attrs, meta.NamedAttr{Name: name, Value: value}), err
 	}
 	values := arg.value.(attr.Map)
 	for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -16,7 +16,7 @@ import (
 var (
 	// ErrInvalid is a bad shape, dtype or attribute. See also meta.ArgError.
 	ErrInvalid = attr.ErrInvalid
-	// ErrNotFound is an unknown op or backend, or a call with no kernel. See also
+	// ErrNotFound is an unknown op, backend or weight, or a call with no kernel. See also
 	// registry.NotFoundError.
 	ErrNotFound = registry.ErrNotFound
 	// ErrClosed is any use of a Runtime, or of its tensors, after Close.
@@ -30,6 +30,8 @@ var (
 var (
 	errNilFunction = fmt.Errorf("%w: the function is nil", ErrInvalid)
 	errNotOpened   = fmt.Errorf("%w: the runtime is nil or zero; want one from Open", ErrInvalid)
+	errNoScope     = meta.Invalidf("", "the Scope is zero; want one from NewScope")
+	errScopeClosed = meta.Invalidf("", "the Scope is closed")
 	errNotBuilt    = meta.Invalidf("", "the Program is nil or zero; want one from Build")
 )
 

@@ -13,6 +13,7 @@ var importOrder = [][]string{
 	{"attr"},
 	{"meta"},
 	{"kernelapi"},
+	{"internal/format/nearest"},
 	{"registry"},
 	{"internal/format/printable"}, // messages at every level quote what plugins and files say
 	{"internal/memory"},
@@ -23,7 +24,7 @@ var importOrder = [][]string{
 	{"kernelapi/serve", "kernelapi/cbackend"},
 	{"backends"},
 	{"internal/plugin", "internal/check/conform/process", "internal/tool"},
-	{"internal/exec/record", "internal/exec/packing", "internal/exec/backend", "internal/exec/graph"},
+	{"internal/exec/record", "internal/exec/packing", "internal/exec/backend", "internal/exec/graph", "internal/exec/operand"},
 	{"internal/exec/resolve", "internal/exec/pass"},
 	{"internal/exec/plan"},
 	{"internal/exec/run"},

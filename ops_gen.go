@@ -40,8 +40,8 @@ func (rt *Runtime) AddRelu(ctx context.Context, x *Tensor, y *Tensor, args ...Ar
 // gives four.
 //
 // Optional attributes, given with [Attr]:
-//   - step (default 1): the distance between values; a negative one counts down
-//   - dtype (default undefined): by default int64 if start, end and step are all integers, and otherwise float32
+//   - step (default 1; see [Step]): the distance between values; a negative one counts down
+//   - dtype (default undefined; see [DType]): by default int64 if start, end and step are all integers, and otherwise float32
 func (rt *Runtime) Arange(ctx context.Context, start any, end any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "arange", nil, []Arg{Attr("start", start), Attr("end", end)}, args)
 }
@@ -50,9 +50,9 @@ func (rt *Runtime) Arange(ctx context.Context, start any, end any, args ...Arg) 
 // highest.
 //
 // Optional attributes, given with [Attr]:
-//   - keepdims (default false): keep the axis, as a dim of 1
+//   - keepdims (default false; see [KeepDim]): keep the axis, as a dim of 1
 //   - flatten (default false): search all of x as one row, whatever the axis
-//   - dtype (default int64): int32 or int64
+//   - dtype (default int64; see [DType]): int32 or int64
 func (rt *Runtime) ArgMax(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "argmax", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
@@ -61,9 +61,9 @@ func (rt *Runtime) ArgMax(ctx context.Context, x *Tensor, axis int, args ...Arg)
 // lowest.
 //
 // Optional attributes, given with [Attr]:
-//   - keepdims (default false): keep the axis, as a dim of 1
+//   - keepdims (default false; see [KeepDim]): keep the axis, as a dim of 1
 //   - flatten (default false): search all of x as one row, whatever the axis
-//   - dtype (default int64): int32 or int64
+//   - dtype (default int64; see [DType]): int32 or int64
 func (rt *Runtime) ArgMin(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "argmin", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
@@ -72,8 +72,8 @@ func (rt *Runtime) ArgMin(ctx context.Context, x *Tensor, axis int, args ...Arg)
 // and equal elements keep their order.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default -1): the axis to sort along
-//   - descending (default false): put the largest first
+//   - axis (default -1; see [Axis]): the axis to sort along
+//   - descending (default false; see [Descending]): put the largest first
 func (rt *Runtime) ArgSort(ctx context.Context, x *Tensor, args ...Arg) (out, indices *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "argsort", []*Tensor{x}, nil, args)
 	if err != nil {
@@ -105,7 +105,7 @@ func (rt *Runtime) Asinh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 // AssignValue gives a tensor of the listed values.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default float32): the output's dtype
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) AssignValue(ctx context.Context, shape []int, values any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "assign_value", nil, []Arg{Attr("shape", shape), Attr("values", values)}, args)
 }
@@ -126,7 +126,7 @@ func (rt *Runtime) Atanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 //
 // Optional attributes, given with [Attr]:
 //   - scale (default 0): multiplies the scores; 0 means 1/sqrt(dim)
-//   - causal (default false): query i sees only keys 0 to i
+//   - causal (default false; see [Causal]): query i sees only keys 0 to i
 //   - causal_from_end (default false): query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal
 //   - grouped_heads (default false): k and v may have fewer heads than q, each serving an equal run of q's heads
 //   - heads_first (default false): k and v are [batch, heads, keys, dim], as caches of past keys store them
@@ -139,8 +139,8 @@ func (rt *Runtime) Attention(ctx context.Context, q *Tensor, k *Tensor, v *Tenso
 // may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - epsilon (default 1e-05): added under the square root
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - epsilon (default 1e-05; see [Epsilon]): added under the square root
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) BatchNorm(ctx context.Context, x *Tensor, mean *Tensor, variance *Tensor, scale *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "batch_norm", []*Tensor{x, mean, variance, scale, bias}, nil, args)
 }
@@ -225,7 +225,7 @@ func (rt *Runtime) ColwiseSum(ctx context.Context, x *Tensor, args ...Arg) (*Ten
 // Concat joins tensors along an axis.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default 0): the axis to join along
+//   - axis (default 0; see [Axis]): the axis to join along
 func (rt *Runtime) Concat(ctx context.Context, x []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "concat", x, nil, args)
 }
@@ -234,12 +234,12 @@ func (rt *Runtime) Concat(ctx context.Context, x []*Tensor, args ...Arg) (*Tenso
 // products. The input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
-//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv2d", []*Tensor{input, filter, bias}, nil, args)
 }
@@ -249,12 +249,12 @@ func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bi
 // inputZeroPoint may be nil. The input filterZeroPoint may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
-//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2DInteger(ctx context.Context, input *Tensor, filter *Tensor, inputZeroPoint *Tensor, filterZeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv2d_integer", []*Tensor{input, filter, inputZeroPoint, filterZeroPoint}, nil, args)
 }
@@ -264,13 +264,13 @@ func (rt *Runtime) Conv2DInteger(ctx context.Context, input *Tensor, filter *Ten
 // input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - output_padding (default [0]): lengthens the output at the end of each spatial axis
 //   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv2d_transpose", []*Tensor{x, filter, bias}, nil, args)
 }
@@ -279,12 +279,12 @@ func (rt *Runtime) Conv2DTranspose(ctx context.Context, x *Tensor, filter *Tenso
 // products. The input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv3D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv3d", []*Tensor{input, filter, bias}, nil, args)
 }
@@ -294,13 +294,13 @@ func (rt *Runtime) Conv3D(ctx context.Context, input *Tensor, filter *Tensor, bi
 // input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - output_padding (default [0]): lengthens the output at the end of each spatial axis
 //   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv3DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv3d_transpose", []*Tensor{x, filter, bias}, nil, args)
 }
@@ -394,7 +394,7 @@ func (rt *Runtime) Embedding(ctx context.Context, x *Tensor, weight *Tensor, arg
 // Empty gives a tensor of zeros.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default float32): the output's dtype
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) Empty(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "empty", nil, []Arg{Attr("shape", shape)}, args)
 }
@@ -428,7 +428,7 @@ func (rt *Runtime) Expm1(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 //
 // Optional attributes, given with [Attr]:
 //   - num_columns (default -1): the number of columns; -1 makes the matrix square
-//   - dtype (default float32): the output's dtype
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) Eye(ctx context.Context, numRows any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "eye", nil, []Arg{Attr("num_rows", numRows)}, args)
 }
@@ -494,9 +494,9 @@ func (rt *Runtime) Fmod(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) 
 // 3 spatial axes, adding those that overlap.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before every spatial axis and then after every one, as [top, left, bottom, right]; one for each axis; or one for all
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before every spatial axis and then after every one, as [top, left, bottom, right]; one for each axis; or one for all
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
 func (rt *Runtime) Fold(ctx context.Context, x *Tensor, outputSizes []int, kernelSizes []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fold", []*Tensor{x}, []Arg{Attr("output_sizes", outputSizes), Attr("kernel_sizes", kernelSizes)}, args)
 }
@@ -504,7 +504,7 @@ func (rt *Runtime) Fold(ctx context.Context, x *Tensor, outputSizes []int, kerne
 // Full gives a tensor with value in every element.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default float32): the output's dtype
+//   - dtype (default float32; see [DType]): the output's dtype
 //   - backend (default cpu): the backend that the tensor prefers; cpu leaves the choice to the host
 //   - layout (default NCHW): the output's label
 func (rt *Runtime) Full(ctx context.Context, shape []int, value any, args ...Arg) (*Tensor, error) {
@@ -514,7 +514,7 @@ func (rt *Runtime) Full(ctx context.Context, shape []int, value any, args ...Arg
 // FullIntArray gives a vector of the listed integers.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default int64): the output's dtype
+//   - dtype (default int64; see [DType]): the output's dtype
 func (rt *Runtime) FullIntArray(ctx context.Context, value []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "full_int_array", nil, []Arg{Attr("value", value)}, args)
 }
@@ -522,7 +522,7 @@ func (rt *Runtime) FullIntArray(ctx context.Context, value []int, args ...Arg) (
 // FullLike gives a tensor of x's shape with value in every element.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default undefined): the output's dtype, if not x's
+//   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
 //   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
 func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...Arg) (*Tensor, error) {
@@ -535,12 +535,12 @@ func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...A
 // may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
-//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 //   - formula (default ): as for fused_elementwise, where x0 is the result so far
 func (rt *Runtime) FusedConv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fused_conv2d", append([]*Tensor{input, filter, bias}, operands...), nil, args)
@@ -556,7 +556,7 @@ func (rt *Runtime) FusedElementwise(ctx context.Context, x []*Tensor, formula st
 // FusedLinear applies a formula to x·weight + bias. The input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - transpose_weight (default false): weight is [out, in], as PyTorch stores it
+//   - transpose_weight (default false; see [TransposeWeight]): weight is [out, in], as PyTorch stores it
 //   - formula (default ): as for fused_elementwise, where x0 is the result so far
 func (rt *Runtime) FusedLinear(ctx context.Context, x *Tensor, weight *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fused_linear", append([]*Tensor{x, weight, bias}, operands...), nil, args)
@@ -565,7 +565,7 @@ func (rt *Runtime) FusedLinear(ctx context.Context, x *Tensor, weight *Tensor, b
 // Gather picks slices of x along an axis, which the dims of index replace.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default 0): the axis to pick along
+//   - axis (default 0; see [Axis]): the axis to pick along
 func (rt *Runtime) Gather(ctx context.Context, x *Tensor, index *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "gather", []*Tensor{x, index}, nil, args)
 }
@@ -584,8 +584,8 @@ func (rt *Runtime) GatherND(ctx context.Context, x *Tensor, index *Tensor, args 
 // Optional attributes, given with [Attr]:
 //   - mean (default 0): the centre
 //   - std (default 1): the standard deviation, 0 or more
-//   - seed (default 0): 0 advances the Runtime's generator; any other seed always gives the same values
-//   - dtype (default float32): the output's dtype
+//   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) Gaussian(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "gaussian", nil, []Arg{Attr("shape", shape)}, args)
 }
@@ -594,7 +594,7 @@ func (rt *Runtime) Gaussian(ctx context.Context, shape []int, args ...Arg) (*Ten
 // -Inf·0 does.
 //
 // Optional attributes, given with [Attr]:
-//   - approximate (default false): use the form with tanh instead of erf
+//   - approximate (default false; see [Approximate]): use the form with tanh instead of erf
 func (rt *Runtime) Gelu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "gelu", []*Tensor{x}, nil, args)
 }
@@ -697,7 +697,7 @@ func (rt *Runtime) IsNaN(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 // may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - epsilon (default 1e-05): added under the square root
+//   - epsilon (default 1e-05; see [Epsilon]): added under the square root
 //   - begin_norm_axis (default 1): the first axis to normalise; -1 is the last alone
 func (rt *Runtime) LayerNorm(ctx context.Context, x *Tensor, scale *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "layer_norm", []*Tensor{x, scale, bias}, nil, args)
@@ -722,7 +722,7 @@ func (rt *Runtime) LessThan(ctx context.Context, x *Tensor, y *Tensor, args ...A
 // bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - transpose_weight (default false): weight is [out, in], as PyTorch stores it
+//   - transpose_weight (default false; see [TransposeWeight]): weight is [out, in], as PyTorch stores it
 //   - activation (default none): applied last; gelu is the exact form
 func (rt *Runtime) Linear(ctx context.Context, x *Tensor, weight *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "linear", []*Tensor{x, weight, bias}, nil, args)
@@ -741,7 +741,7 @@ func (rt *Runtime) Log1p(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 // LogSoftmax gives the logarithm of softmax, without its underflow.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default -1): the axis along which the probabilities sum to 1
+//   - axis (default -1; see [Axis]): the axis along which the probabilities sum to 1
 func (rt *Runtime) LogSoftmax(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "log_softmax", []*Tensor{x}, nil, args)
 }
@@ -802,8 +802,8 @@ func (rt *Runtime) LSTM(ctx context.Context, x *Tensor, weight *Tensor, sequence
 // vector gains a dim, which the result drops. int8 gives int32.
 //
 // Optional attributes, given with [Attr]:
-//   - transpose_x (default false): x is [..., k, m]; no effect on a vector
-//   - transpose_y (default false): y is [..., n, k]; no effect on a vector
+//   - transpose_x (default false; see [TransposeX]): x is [..., k, m]; no effect on a vector
+//   - transpose_y (default false; see [TransposeY]): y is [..., n, k]; no effect on a vector
 func (rt *Runtime) MatMul(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "matmul", []*Tensor{x, y}, nil, args)
 }
@@ -818,8 +818,8 @@ func (rt *Runtime) MatMulInteger(ctx context.Context, x *Tensor, y *Tensor, xZer
 // Max gives the largest element along some axes, or NaN if there is one.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axes to reduce; none means all
-//   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - axis (default []; see [Axis]): the axes to reduce; none means all
+//   - keepdim (default false; see [KeepDim]): keep each reduced axis, as a dim of 1
 //   - allow_empty (default false): an empty axis is no error, and gives -Inf, or the lowest integer
 func (rt *Runtime) Max(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "max", []*Tensor{x}, nil, args)
@@ -829,14 +829,14 @@ func (rt *Runtime) Max(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 // does, and says where it is.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
 //   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) MaxPool3DWithIndex(ctx context.Context, x *Tensor, kernelSize []int, args ...Arg) (out, mask *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "max_pool3d_with_index", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize)}, args)
 	if err != nil {
@@ -856,8 +856,8 @@ func (rt *Runtime) Maximum(ctx context.Context, x *Tensor, y *Tensor, args ...Ar
 // float32.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axes to reduce; none means all
-//   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - axis (default []; see [Axis]): the axes to reduce; none means all
+//   - keepdim (default false; see [KeepDim]): keep each reduced axis, as a dim of 1
 func (rt *Runtime) Mean(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "mean", []*Tensor{x}, nil, args)
 }
@@ -865,8 +865,8 @@ func (rt *Runtime) Mean(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 // Min gives the smallest element along some axes, or NaN if there is one.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axes to reduce; none means all
-//   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - axis (default []; see [Axis]): the axes to reduce; none means all
+//   - keepdim (default false; see [KeepDim]): keep each reduced axis, as a dim of 1
 //   - allow_empty (default false): an empty axis is no error, and gives +Inf, or the highest integer
 func (rt *Runtime) Min(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "min", []*Tensor{x}, nil, args)
@@ -916,7 +916,7 @@ func (rt *Runtime) NotEqual(ctx context.Context, x *Tensor, y *Tensor, args ...A
 // elsewhere.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default float32): the result's dtype
+//   - dtype (default float32; see [DType]): the result's dtype
 func (rt *Runtime) OneHot(ctx context.Context, x *Tensor, numClasses any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "one_hot", []*Tensor{x}, []Arg{Attr("num_classes", numClasses)}, args)
 }
@@ -924,7 +924,7 @@ func (rt *Runtime) OneHot(ctx context.Context, x *Tensor, numClasses any, args .
 // OnesLike gives a tensor of ones of x's shape.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default undefined): the output's dtype, if not x's
+//   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
 //   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
 func (rt *Runtime) OnesLike(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
@@ -944,14 +944,14 @@ func (rt *Runtime) Pad(ctx context.Context, x *Tensor, paddings []int, args ...A
 // is never the maximum.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
-//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
 //   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
 //   - exclusive (default true): leave padding out of an average's divisor; an overhang never counts
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Pool2D(ctx context.Context, x *Tensor, kernelSize []int, poolingType string, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "pool2d", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)
 }
@@ -962,14 +962,14 @@ func (rt *Runtime) Pool2D(ctx context.Context, x *Tensor, kernelSize []int, pool
 //
 // Optional attributes, given with [Attr]:
 //   - exclusive (default true): leave padding out of an average's divisor; an overhang never counts
-//   - strides (default [1]): the window's step along each spatial axis, or one for all
-//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
 //   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Pool3D(ctx context.Context, x *Tensor, kernelSize []int, poolingType string, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "pool3d", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)
 }
@@ -988,8 +988,8 @@ func (rt *Runtime) PRelu(ctx context.Context, x *Tensor, alpha *Tensor, args ...
 // of nothing is 1.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axes to reduce; none means all
-//   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - axis (default []; see [Axis]): the axes to reduce; none means all
+//   - keepdim (default false; see [KeepDim]): keep each reduced axis, as a dim of 1
 func (rt *Runtime) Prod(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "prod", []*Tensor{x}, nil, args)
 }
@@ -1011,7 +1011,7 @@ func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tenso
 // Optional attributes, given with [Attr]:
 //   - quant_axis (default 0): the axis along which the scale changes
 //   - block_size (default 0): unless 0, so many neighbours along quant_axis share a scale
-//   - dtype (default undefined): int8, uint8, int16, uint16 or int32; by default that of zero_point, or else int8
+//   - dtype (default undefined; see [DType]): int8, uint8, int16, uint16 or int32; by default that of zero_point, or else int8
 //   - bit_length (default 0): unless 0, the range is that of so many bits, signed if the dtype is
 func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "quantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
@@ -1025,14 +1025,14 @@ func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor,
 // input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
-//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
-//   - groups (default 1): splits the channels into this many separate convolutions
-//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 //   - formula (default ): as for fused_elementwise, where x0 is the result so far
-//   - dtype (default float32): float32; or int8 or uint8, to quantise the result as quantize_linear does
+//   - dtype (default float32; see [DType]): float32; or int8 or uint8, to quantise the result as quantize_linear does
 //   - out_scale (default 1): the scale of a quantised result
 //   - out_zero_point (default 0): the zero point of a quantised result
 func (rt *Runtime) QuantizedConv2D(ctx context.Context, input *Tensor, filter *Tensor, inputZeroPoint *Tensor, filterZeroPoint *Tensor, inputScale *Tensor, filterScale *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
@@ -1047,9 +1047,9 @@ func (rt *Runtime) QuantizedConv2D(ctx context.Context, input *Tensor, filter *T
 // weightScale may be nil. The input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - transpose_weight (default false): weight is [out, in], as PyTorch stores it
+//   - transpose_weight (default false; see [TransposeWeight]): weight is [out, in], as PyTorch stores it
 //   - formula (default ): as for fused_elementwise, where x0 is the result so far
-//   - dtype (default float32): float32; or int8 or uint8, to quantise the result as quantize_linear does
+//   - dtype (default float32; see [DType]): float32; or int8 or uint8, to quantise the result as quantize_linear does
 //   - out_scale (default 1): the scale of a quantised result
 //   - out_zero_point (default 0): the zero point of a quantised result
 func (rt *Runtime) QuantizedLinear(ctx context.Context, x *Tensor, weight *Tensor, xZeroPoint *Tensor, weightZeroPoint *Tensor, xScale *Tensor, weightScale *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
@@ -1059,8 +1059,8 @@ func (rt *Runtime) QuantizedLinear(ctx context.Context, x *Tensor, weight *Tenso
 // Randint draws integers evenly from [low, high).
 //
 // Optional attributes, given with [Attr]:
-//   - seed (default 0): 0 advances the Runtime's generator; any other seed always gives the same values
-//   - dtype (default int64): the output's dtype
+//   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
+//   - dtype (default int64; see [DType]): the output's dtype
 func (rt *Runtime) Randint(ctx context.Context, low int, high int, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "randint", nil, []Arg{Attr("low", low), Attr("high", high), Attr("shape", shape)}, args)
 }
@@ -1069,8 +1069,8 @@ func (rt *Runtime) Randint(ctx context.Context, low int, high int, shape []int, 
 // likely.
 //
 // Optional attributes, given with [Attr]:
-//   - seed (default 0): 0 advances the Runtime's generator; any other seed always gives the same values
-//   - dtype (default int64): the output's dtype
+//   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
+//   - dtype (default int64; see [DType]): the output's dtype
 func (rt *Runtime) Randperm(ctx context.Context, n int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "randperm", nil, []Arg{Attr("n", n)}, args)
 }
@@ -1102,7 +1102,7 @@ func (rt *Runtime) Reshape(ctx context.Context, x *Tensor, shape []int, args ...
 // RMSNorm gives x/sqrt(mean(x²) + epsilon)·scale, over the last axis.
 //
 // Optional attributes, given with [Attr]:
-//   - epsilon (default 1e-06): added under the square root
+//   - epsilon (default 1e-06; see [Epsilon]): added under the square root
 func (rt *Runtime) RMSNorm(ctx context.Context, x *Tensor, scale *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "rms_norm", []*Tensor{x, scale}, nil, args)
 }
@@ -1235,7 +1235,7 @@ func (rt *Runtime) Slice(ctx context.Context, input *Tensor, axes []int, starts 
 // Softmax gives exp(x) divided by its sum along an axis.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default -1): the axis along which the probabilities sum to 1
+//   - axis (default -1; see [Axis]): the axis along which the probabilities sum to 1
 func (rt *Runtime) Softmax(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "softmax", []*Tensor{x}, nil, args)
 }
@@ -1279,9 +1279,9 @@ func (rt *Runtime) Subtract(ctx context.Context, x *Tensor, y *Tensor, args ...A
 // of nothing is 0.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axes to reduce; none means all
-//   - keepdim (default false): keep each reduced axis, as a dim of 1
-//   - dtype (default undefined): x is cast to this first; by default it keeps its dtype, but bool and int32 give int64
+//   - axis (default []; see [Axis]): the axes to reduce; none means all
+//   - keepdim (default false; see [KeepDim]): keep each reduced axis, as a dim of 1
+//   - dtype (default undefined; see [DType]): x is cast to this first; by default it keeps its dtype, but bool and int32 give int64
 func (rt *Runtime) Sum(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "sum", []*Tensor{x}, nil, args)
 }
@@ -1311,8 +1311,8 @@ func (rt *Runtime) Tile(ctx context.Context, x *Tensor, repeatTimes []int, args 
 // highest, and ties go to the lower index.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default -1): the axis to search
-//   - largest (default true): false gives the smallest
+//   - axis (default -1; see [Axis]): the axis to search
+//   - largest (default true; see [Smallest]): false gives the smallest
 //   - sorted (default true): has no effect: the best always comes first
 func (rt *Runtime) TopK(ctx context.Context, x *Tensor, k int, args ...Arg) (out, indices *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "topk", []*Tensor{x}, []Arg{Attr("k", k)}, args)
@@ -1345,7 +1345,7 @@ func (rt *Runtime) Tril(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 //
 // Optional attributes, given with [Attr]:
 //   - offset (default 0): the diagonal: 0 is the main one, and those above it are positive
-//   - dtype (default int64): the output's dtype
+//   - dtype (default int64; see [DType]): the output's dtype
 func (rt *Runtime) TrilIndices(ctx context.Context, rows int, cols int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "tril_indices", nil, []Arg{Attr("rows", rows), Attr("cols", cols)}, args)
 }
@@ -1363,7 +1363,7 @@ func (rt *Runtime) Triu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 //
 // Optional attributes, given with [Attr]:
 //   - offset (default 0): the diagonal: 0 is the main one, and those above it are positive
-//   - dtype (default int64): the output's dtype
+//   - dtype (default int64; see [DType]): the output's dtype
 func (rt *Runtime) TriuIndices(ctx context.Context, row int, col int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "triu_indices", nil, []Arg{Attr("row", row), Attr("col", col)}, args)
 }
@@ -1379,8 +1379,8 @@ func (rt *Runtime) Trunc(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 // Optional attributes, given with [Attr]:
 //   - mean (default 0): the centre
 //   - std (default 1): the standard deviation, 0 or more
-//   - seed (default 0): 0 advances the Runtime's generator; any other seed always gives the same values
-//   - dtype (default float32): the output's dtype
+//   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) TruncatedGaussianRandom(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "truncated_gaussian_random", nil, []Arg{Attr("shape", shape)}, args)
 }
@@ -1391,8 +1391,8 @@ func (rt *Runtime) TruncatedGaussianRandom(ctx context.Context, shape []int, arg
 // Optional attributes, given with [Attr]:
 //   - min (default -1): the lowest value
 //   - max (default 1): the limit that all values stay below
-//   - seed (default 0): 0 advances the Runtime's generator; any other seed always gives the same values
-//   - dtype (default float32): the output's dtype
+//   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
+//   - dtype (default float32; see [DType]): the output's dtype
 func (rt *Runtime) Uniform(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "uniform", nil, []Arg{Attr("shape", shape)}, args)
 }
@@ -1401,7 +1401,7 @@ func (rt *Runtime) Uniform(ctx context.Context, shape []int, args ...Arg) (*Tens
 // axis, and says how many it found. NaNs count as equal, and rank highest.
 //
 // Optional attributes, given with [Attr]:
-//   - axis (default []): the axis whose slices are compared; none means single elements
+//   - axis (default []; see [Axis]): the axis whose slices are compared; none means single elements
 //   - sorted (default true): false lists them in the order in which they first appear
 func (rt *Runtime) Unique(ctx context.Context, x *Tensor, args ...Arg) (out, indices, inverse, counts, found *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "unique", []*Tensor{x}, nil, args)
@@ -1425,7 +1425,7 @@ func (rt *Runtime) Where(ctx context.Context, condition *Tensor, x *Tensor, y *T
 // ZerosLike gives a tensor of zeros of x's shape.
 //
 // Optional attributes, given with [Attr]:
-//   - dtype (default undefined): the output's dtype, if not x's
+//   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
 //   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
 func (rt *Runtime) ZerosLike(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/opkit/opkit/internal/format/nearest"
 )
 
 // ErrNotFound is matched by every *NotFoundError.
@@ -25,8 +27,8 @@ func (e *NotFoundError) Is(target error) bool { return target == ErrNotFound }
 
 func (t *Table) unknownOp(name string) error {
 	message := fmt.Sprintf("there is no op %q", name)
-	if nearest := t.nearestOp(strings.ToLower(name)); nearest != "" {
-		message += "; the nearest is " + nearest
+	if best := t.nearestOp(strings.ToLower(name)); best != "" {
+		message += "; the nearest is " + best
 	}
 	return &NotFoundError{Key: Key{Op: name}, message: message}
 }
@@ -63,36 +65,18 @@ func (e *Entry) noKernel(q *Query) error {
 	return err
 }
 
-func (t *Table) nearestOp(name string) (nearest string) {
+func (t *Table) nearestOp(name string) (best string) {
 	const longest = 64
 	name = name[:min(len(name), longest)]
 	least := longest
 	for _, op := range t.Ops() {
-		distance := editDistance(name, op.Name)
+		distance := nearest.Distance(name, op.Name)
 		if len(name) >= 3 && (strings.HasPrefix(op.Name, name) || strings.HasPrefix(name, op.Name)) {
 			distance = min(distance, 1)
 		}
 		if distance < least {
-			nearest, least = op.Name, distance
+			best, least = op.Name, distance
 		}
 	}
-	return nearest
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return best
 }

@@ -40,9 +40,10 @@ type Port struct {
 
 // Value is a value of the graph or body in which it was made. The zero Value is absent.
 type Value struct {
-	scope *scope
-	id    graph.ValueID // Absent if it could not be made
-	port  *Port         // if it has been named as an output
+	scope  *scope
+	id     graph.ValueID // Absent if it could not be made
+	port   *Port         // if it has been named as an output
+	number *any          // if it is a plain number, which has no id until an op gives it a dtype
 }
 
 // Meta describes v, as far as that is known.
@@ -179,21 +180,24 @@ func (b *Builder) adopt(t *tensor.Tensor) Value {
 
 // Literal makes a copy of l part of the Program.
 func (b *Builder) Literal(l attr.Literal) Value {
-	m := meta.Tensor{DType: l.Type, Dims: l.Dims, Layout: attr.NCHW}
+	return b.literal(meta.Tensor{DType: l.Type, Dims: l.Dims, Layout: attr.NCHW}, l.Data)
+}
+
+func (b *Builder) literal(m meta.Tensor, data []byte) Value {
 	err := m.Check(meta.Config{Runtime: true})
-	if err == nil && tensor.Size(&m) != len(l.Data) {
-		err = meta.Invalidf("", "%v has %d bytes, but the data has %d", m, tensor.Size(&m), len(l.Data))
+	if err == nil && tensor.Size(&m) != len(data) {
+		err = meta.Invalidf("", "%v has %d bytes, but the data has %d", m, tensor.Size(&m), len(data))
 	}
 	switch {
 	case b.err != nil:
 		return b.Fail(nil)
 	case err == nil && b.deferred:
-		v, data := b.scope.add(m), slices.Clone(l.Data)
+		v, data := b.scope.add(m), slices.Clone(data)
 		b.scope.body.Values[v.id].Constant, b.scope.known[v.id] = &graph.Constant{Literal: data}, data
 		return v
 	case err == nil:
 		var t *tensor.Tensor
-		if t, err = b.host.Heap.Copy(context.Background(), &m, "", l.Data); err == nil {
+		if t, err = b.host.Heap.Copy(context.Background(), &m, "", data); err == nil {
 			return b.adopt(t)
 		}
 	}

@@ -70,6 +70,9 @@ func (b *Builder) add(ctx context.Context, call *Call) ([]Value, error) {
 	n.Pure = !n.Custom && !op.Random && op.Name != "empty"
 	inputs, err := call.inputsOf(op)
 	if err == nil {
+		err = b.fitNumbers(op, inputs)
+	}
+	if err == nil {
 		n.In, err = b.scope.reachAll(inputs)
 	}
 	if err != nil {

@@ -37,6 +37,8 @@ func (s *scope) reach(v Value) (graph.ValueID, error) {
 		return graph.Absent, nil
 	case s == nil:
 		return graph.Absent, meta.Invalidf("", "an input belongs to another Builder, or to a body that has ended")
+	case v.number != nil:
+		return graph.Absent, meta.Invalidf("", "a Number has no dtype here; want a tensor, as from Full")
 	case v.id == graph.Absent:
 		return graph.Absent, meta.Invalidf("", "an input is the output of an op that could not be added")
 	case v.scope == s:

@@ -17,7 +17,8 @@ type signature struct {
 	attrs     string // an expression: the attributes that are parameters
 }
 
-func signatureOf(op *meta.Op, tensorType string) signature {
+// signatureOf gives the inputs that op promotes the type promotedType, and the rest tensorType.
+func signatureOf(op *meta.Op, tensorType, promotedType string) signature {
 	s := signature{name: goName(op.Name), inputs: "nil", attrs: "nil"}
 	doc := fmt.Sprintf("%s %s", s.name, op.Doc)
 	var inputs, attrs, optional, laterInputs []string
@@ -32,20 +33,24 @@ func signatureOf(op *meta.Op, tensorType string) signature {
 			s.params, list = s.params+name+" []"+tensorType+", ", name
 			continue
 		}
-		s.params, inputs = s.params+name+" "+tensorType+", ", append(inputs, name)
+		inputType := tensorType
+		if in.Promote {
+			inputType = promotedType
+		}
+		s.params, inputs = s.params+name+" "+inputType+", ", append(inputs, name)
 		if in.Optional {
 			doc += " The input " + name + " may be nil."
 		}
 	}
 	for _, a := range op.Attrs {
-		if a.Default.Kind() != attr.KindNone && (!a.Positional || cameLater(op, a.Name)) {
-			optional = append(optional, fmt.Sprintf("//   - %s (default %s): %s\n", a.Name, a.Default, a.Doc))
+		if !isParameter(op, a) {
+			optional = append(optional, fmt.Sprintf("//   - %s (default %s%s): %s\n", a.Name, a.Default, optionLink(a.Name), a.Doc))
 			continue
 		}
 		s.params += paramName(a.Name) + " " + goType(a.Kind) + ", "
 		attrs = append(attrs, fmt.Sprintf("Attr(%q, %s)", a.Name, paramName(a.Name)))
 	}
-	fixed := "[]" + tensorType + "{" + strings.Join(inputs, ", ") + "}"
+	fixed := "[]" + promotedType + "{" + strings.Join(inputs, ", ") + "}"
 	switch {
 	case len(inputs) > 0 && list != "":
 		s.inputs = "append(" + fixed + ", " + list + "...)"
@@ -67,6 +72,10 @@ func signatureOf(op *meta.Op, tensorType string) signature {
 	return s
 }
 
+func isParameter(op *meta.Op, a meta.Attr) bool {
+	return a.Default.Kind() == attr.KindNone || a.Positional && !cameLater(op, a.Name)
+}
+
 // cameLater reports whether an argument belongs to an extension. It is then no
 // parameter, so that the function keeps its released signature.
 func cameLater(op *meta.Op, argument string) bool {
@@ -74,7 +83,7 @@ func cameLater(op *meta.Op, argument string) bool {
 }
 
 func runtimeMethod(op *meta.Op) string {
-	s := signatureOf(op, "*Tensor")
+	s := signatureOf(op, "*Tensor", "*Tensor")
 	head := fmt.Sprintf("\n%sfunc (rt *Runtime) %s(ctx context.Context, %sargs ...Arg)", s.doc, s.name, s.params)
 	call := fmt.Sprintf("(ctx, %q, %s, %s, args)", op.Name, s.inputs, s.attrs)
 	switch {
@@ -128,7 +137,7 @@ func comment(text string) string {
 }
 
 func builderMethod(op *meta.Op) string {
-	s := signatureOf(op, "Value")
+	s := signatureOf(op, "Value", "Value")
 	head := fmt.Sprintf("\n// %[1]s adds [Runtime.%[1]s] to the Program.\nfunc (b *Builder) %[1]s(%[2]sargs ...Arg)", s.name, s.params)
 	call := fmt.Sprintf("b.call(%q, %s, %s, args)", op.Name, s.inputs, s.attrs)
 	switch {
@@ -139,4 +148,22 @@ func builderMethod(op *meta.Op) string {
 	}
 	names, values := outputLists(op)
 	return fmt.Sprintf("%s (%s Value) {\noutputs := %s\nreturn %s\n}\n", head, names, call, values)
+}
+
+func scopeMethod(op *meta.Op) string {
+	promotedType, runOne := "*Tensor", "runOne"
+	if op.Elementwise && slices.ContainsFunc(op.Inputs, func(in meta.Input) bool { return in.Promote }) {
+		promotedType, runOne = "Operand", "runOperands"
+	}
+	s := signatureOf(op, "*Tensor", promotedType)
+	head := fmt.Sprintf("\n// %[1]s is [Runtime.%[1]s] within a scope.\nfunc (s *Scope) %[1]s(%[2]sargs ...Arg)", s.name, s.params)
+	runMany := fmt.Sprintf("s.runMany(%q, false, %s, %s, args)", op.Name, s.inputs, s.attrs)
+	switch {
+	case op.Outputs[0].List:
+		return head + " []*Tensor {\nreturn " + runMany + "\n}\n"
+	case len(op.Outputs) == 1:
+		return fmt.Sprintf("%s *Tensor {\nreturn s.%s(%q, %s, %s, args)\n}\n", head, runOne, op.Name, s.inputs, s.attrs)
+	}
+	names, values := outputLists(op)
+	return fmt.Sprintf("%s (%s *Tensor) {\noutputs := %s\nreturn %s\n}\n", head, names, runMany, values)
 }
