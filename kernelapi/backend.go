@@ -1,11 +1,15 @@
-// Package kernelapi is what a backend implements. Package serve turns a Backend
-// into a plugin program, and a host can also link one in.
+// Package kernelapi is what a backend implements. A backend is a set of kernels,
+// each of which computes one op for one dtype. A host, which is a program that
+// uses opkit, can link a Backend in. Or package serve can turn it into a plugin,
+// a separate program that hosts load while they run.
 //
-// The host refuses whatever it can before a kernel runs, so kernels get checked
-// arguments and outputs of the right size. A kernel must write every output
-// element, change no input, and keep no state that cannot be rebuilt: if its
-// process dies or freezes, the call is repeated on another backend. A call whose
-// kernel returns an error or panics is not repeated.
+// The host checks each call before a kernel runs, so a kernel gets valid arguments
+// and outputs of the right size. A kernel must write every output element, change
+// no input, and keep no state that cannot be rebuilt: if its process dies or
+// freezes, the call is retried on another backend. A call whose kernel returns an
+// error or panics is not retried.
+//
+// docs/writing-a-backend.md is a tutorial.
 package kernelapi
 
 import (
@@ -22,21 +26,22 @@ type Backend interface {
 	Describe() Description
 }
 
-// Starter is a Backend with something to set up. Start is called once, after
-// the host has found the backend eligible and before any kernel runs. A Backend
-// that is an io.Closer is closed after its last call.
+// Starter is a Backend with something to set up. Start is called once, after the
+// host has checked that the CPU has the backend's Features, and before any kernel
+// runs. To clean up, implement io.Closer: Close is called after the last kernel.
 type Starter interface {
 	Start(ctx context.Context) error
 }
 
-// Bundle is a Backend that stands for several. A host that links it in takes
-// those in its place. Anything else, such as Serve, takes the Bundle itself.
+// Bundle is a Backend that stands for several. A host that links a Bundle in links
+// each of its Backends instead. Everything else, such as serve.Serve, treats the
+// Bundle as an ordinary Backend.
 type Bundle interface {
 	Backends() []Backend
 }
 
-// The priorities of the bundled backends, and one that beats them. That of
-// avx512 is a little above PriorityVector.
+// The priorities of the bundled backends. The avx512 backend is a little above
+// PriorityVector, and PriorityCustom is above them all.
 const (
 	PriorityBuiltin = 0
 	PriorityGeneric = 10
@@ -47,8 +52,8 @@ const (
 // Description says what a backend is and does.
 type Description struct {
 	Name     string // lower-case letters, digits, '_', '-' and '.'
-	Version  string // for people
-	Priority int    // the highest eligible backend wins
+	Version  string // shown in listings and logs
+	Priority int    // of the backends that can take a call, the highest gets it
 	// Features are those that the CPU must have, such as "avx2", "fma" and "neon".
 	Features []string
 	Kernels  []Kernel
@@ -72,32 +77,35 @@ type Kernel struct {
 	// Accept, if set, declines a call by returning the reason, and the host tries
 	// the next kernel. It may look at dims and attributes, but not at Data.
 	Accept func(*Call) error
-	// Pack, if set, is called while a Program is built, to make with Packed the forms that Run will ask for. Only
-	// constants have Data, and the dims of the other tensors may be stand-ins. Run cannot count on it: a backend
-	// that is loaded or restarted later is not asked.
+	// Pack, if set, is called while a Program is built. It should call Packed as Run will, so that the first run
+	// finds the packed weights ready. Only constants have Data, and the dims of the other tensors may be placeholders.
+	// Run must work without it: Pack is not called on a backend that is loaded or restarted after the Program was built.
 	Pack func(*Call) error
-	// MinWork is the smallest call, as measured by meta.Call.Work, that repays
-	// crossing into the backend's process. Smaller ones run in the host.
+	// MinWork is the size of the smallest call that is worth sending to the backend's process. The host
+	// runs smaller calls itself. The unit is that of meta.Call.Work, which for most ops counts elements.
 	MinWork int
-	// Extensions names the later forms of a standard op that the kernel handles, as the op reference
-	// lists them. It gets no call that uses another.
+	// Extensions names the extensions of a standard op that the kernel handles. An extension is a form that the op
+	// gained after its release, such as a new optional input, and the op reference lists them. A call that uses
+	// any other extension goes to another kernel.
 	Extensions []string
 
 	// Features are those that the CPU must have beyond the backend's, such as "avx512vnni". A backend may have
 	// several kernels for one op, dtype and layout if they differ here or in Precision. Of those that can run,
 	// the one that needs the most features is tried first.
 	Features []string
-	// Precision, if it is attr.BFloat16, says that the kernel may round its inputs to that type. Only a host that
-	// allows this chooses it, and then before the backend's other kernels. It suits float32 and bfloat16 kernels
-	// of products and convolutions, fused ones included. Beyond the op's bound, an element may be off by 2⁻⁶ of the
-	// sum of the sizes of its terms, before any formula. Subnormal numbers may count as zero, and inputs beyond
-	// bfloat16's range as infinite.
+	// Precision, if it is attr.BFloat16, says that the kernel may round its inputs to that type. It is for float32
+	// and bfloat16 kernels of matrix products and convolutions, including fused ones. Only a host that allows reduced
+	// precision chooses such a kernel, and then prefers it to the backend's others.
+	//
+	// An output element's error may exceed the op's bound by 2⁻⁶ times the sum of the absolute values of the products
+	// that make it up. In a fused op, this applies before the formula. Subnormal numbers may be treated as zero, and
+	// inputs beyond bfloat16's range as infinite.
 	Precision attr.DataType
 }
 
 // CustomOp is an op that a backend or a host program defines. If a later release
-// gives its name to a standard op, calls by name still reach this one. A name
-// with a dot, such as "acme.blur", is never taken.
+// gives the same name to a standard op, calls by name still reach this one. No
+// standard op will ever have a dot in its name, so "acme.blur" cannot clash.
 type CustomOp struct {
 	meta.Op
 	Cases []Case // what the conformance kit checks its kernels against

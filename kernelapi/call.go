@@ -11,10 +11,11 @@ import (
 // until the kernel returns.
 type Call struct {
 	Op string
-	// In follows the op's inputs, with a list spread out at the end.
+	// In has the op's inputs, in the order of its definition. If the last
+	// input is a list, each tensor of the list has an entry of its own.
 	In []Tensor
-	// Out holds arbitrary bytes at first. The output of an elementwise op may be
-	// the very memory of an input of its shape; nothing else overlaps.
+	// Out holds arbitrary bytes at first. The output of an elementwise op may be the
+	// same memory as an input of the same shape. No other tensors overlap.
 	Out   []Tensor
 	Attrs meta.Attrs
 	// Env is set by opkit. Without one, as in a unit test, the call has one
@@ -25,7 +26,7 @@ type Call struct {
 // Tensor is a dense, row-major view of a tensor.
 type Tensor struct {
 	meta.Tensor
-	Data []byte // aligned to the size of an element, and no more
+	Data []byte // aligned only to the size of an element
 	// Constant, unless 0, identifies data that will never change. See Packed.
 	Constant uint64
 }
@@ -46,8 +47,8 @@ func Values[T attr.Element](t Tensor) []T {
 	return attr.Elements[T](t.Data)
 }
 
-// ScalarAttr returns a Scalar attribute as a T. The standard ops have checked
-// that theirs fit; it panics on one that does not.
+// ScalarAttr returns a Scalar attribute as a T. It panics if the value does not
+// fit in a T. For the standard ops, the host has already checked that it does.
 func ScalarAttr[T attr.Element](c *Call, name string) T {
 	v, err := attr.ScalarAs[T](c.Attrs.Scalar(name))
 	if err != nil {
@@ -78,7 +79,7 @@ func (c *Call) Threads() int {
 //
 // A panic in body is raised again by Parallel. If the call is cancelled,
 // Parallel skips the remaining pieces and unwinds the kernel, as a panic does.
-// The closure is allocated, so a kernel that minds should do small calls directly.
+// Passing body costs an allocation. To avoid that for small calls, run the loop directly.
 func (c *Call) Parallel(n, grain int, body func(lo, hi int)) {
 	grain = max(grain, 1)
 	if c.Env != nil && n > grain {
@@ -90,11 +91,14 @@ func (c *Call) Parallel(n, grain int, body func(lo, hi int)) {
 	}
 }
 
-// Packed returns the named form of t, such as weights reordered for a matrix
-// product, if t is a Program's constant. It calls pack the first time, and the
-// backend keeps the result until the Program is closed. For any other tensor it
-// returns false. To have the result count against the host's memory budget, make
-// it a PackedSizer. To be told when it is dropped, make it a PackedReleaser.
+// Packed caches something that is derived from a Program's constant, such as weights
+// reordered for a matrix product. The result is called a packed form, and form is a
+// name that tells the forms of one tensor apart. Packed calls pack the first time, and
+// the backend keeps the result until the Program is closed. If t is not a constant,
+// Packed returns false and does not call pack.
+//
+// To have the result count against the host's memory budget, make it a PackedSizer.
+// To be told when it is dropped, make it a PackedReleaser.
 func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok bool) {
 	if t.Constant == 0 || c.Env == nil {
 		return packed, false
@@ -103,14 +107,14 @@ func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok 
 }
 
 // PackedSizer is a packed form that counts against the host's memory budget. When
-// memory is short the host drops such a form, and for a time calls the kernel as
-// if the tensor were no constant. The results must have the same bits either way.
+// memory is short the host drops such a form, and for a time Packed returns false
+// for that tensor. The kernel must give bit-identical results either way.
 type PackedSizer interface {
 	// PackedSize returns the bytes of memory that the form holds.
 	PackedSize() int
 }
 
-// PackedReleaser is a packed form that holds what Go does not collect, such as C memory.
+// PackedReleaser is a packed form that holds resources that Go does not collect, such as C memory.
 type PackedReleaser interface {
 	// ReleasePacked is called once, when the form has been dropped and no call or
 	// Executable uses it any more. That is before the backend is closed.

@@ -7,7 +7,8 @@ import (
 // elementwiseGrain is a few microseconds of work for a simple loop.
 const elementwiseGrain = 16 << 10
 
-// Unary makes a threaded kernel of a loop over slices of equal length.
+// Unary makes a kernel for an elementwise op with one input. It calls loop with slices
+// of equal length, on several threads if the call is large. In is the kernel's dtype.
 func Unary[In, Out attr.Element](op string, loop func(x []In, out []Out)) Kernel {
 	return Kernel{Op: op, DType: attr.DataTypeOf[In](), Run: func(c *Call) error {
 		x, out := attr.Elements[In](c.In[0].Data), attr.Elements[Out](c.Out[0].Data)
@@ -20,7 +21,8 @@ func Unary[In, Out attr.Element](op string, loop func(x []In, out []Out)) Kernel
 	}}
 }
 
-// Binary makes a threaded, broadcasting kernel of a loop over slices of equal length.
+// Binary is like Unary, for an op with two inputs. It broadcasts them, so loop
+// always gets three slices of equal length.
 func Binary[In, Out attr.Element](op string, loop func(x, y []In, out []Out)) Kernel {
 	return Kernel{Op: op, DType: attr.DataTypeOf[In](), Run: func(c *Call) error {
 		x, y, out := attr.Elements[In](c.In[0].Data), attr.Elements[In](c.In[1].Data), attr.Elements[Out](c.Out[0].Data)

@@ -5,13 +5,16 @@
 //
 // and opsctl test runs the same checks on a plugin file.
 //
-// Each kernel runs on seeded cases, with no other backend to fall back on. Its
-// outputs must have the bits of the generic backend's or, if the op has an error
-// bound, lie within that of generic's in float64. A kernel of reduced
+// Each kernel runs on seeded cases, with no other backend to fall back on. An
+// exact op must match the generic backend bit for bit. An op with an error bound
+// must be within that bound of generic's result in float64. A kernel of reduced
 // precision has the wider bound that kernelapi.Kernel states. The kernels of a
-// custom op run on the op's own cases. Every case is run with several
-// thread counts, misaligned, in place where the op allows, and next to no-access pages.
-// A kernelapi.Compiler is also checked on random graphs, whose Result has the Op "(batches)".
+// custom op run on the op's own cases.
+//
+// Every case is run with several thread counts, on misaligned data, in place if the
+// op allows that, and next to guard pages, which catch accesses out of bounds.
+// A kernelapi.Compiler is also checked on random graphs. The Result of that check
+// has the Op "(batches)".
 package kerneltest
 
 import (
@@ -35,29 +38,29 @@ import (
 // DefaultTimeout is how long one run of a case may take, unless Options say otherwise.
 const DefaultTimeout = 20 * time.Second
 
-// ErrUnsupported is matched when this CPU lacks a feature that the backend needs.
+// ErrUnsupported matches, with errors.Is, the error of a run on a CPU that lacks a feature that the backend needs.
 var ErrUnsupported = conform.ErrUnsupported
 
 // Options choose what to run. The zero Options run everything.
 type Options struct {
 	Ops  []string // the ops whose kernels to check; none means all
-	Seed uint64   // of the inputs' values
-	// Case, as a Failure gives it, replaces the cases of the only op in Ops.
-	// Just the kernels that it reaches are checked.
+	Seed uint64   // for the random values of the inputs
+	// Case, if set, is run instead of the kit's own cases. It is written as in Failure.Case, and
+	// Ops must then name exactly one op. Only the kernels that can take the case are checked.
 	Case string
-	// Cases are more like Case.
+	// Cases are further cases, each like Case.
 	Cases []string
-	// Calls, unless nil, is the text of a file that a host has recorded with opkit.WithRecording. Its calls, and
-	// the parts of the fused ones, replace the cases. Just the kernels that they reach are checked, and it is an
-	// error if they reach none. A custom op has no reference, so it keeps its own cases.
+	// Calls, unless nil, is the text of a file that a host has recorded with opkit.WithRecording. Its calls are run
+	// instead of the kit's own cases, and so are the parts of its fused calls. Only the kernels that can take one of
+	// them are checked, and it is an error if there are none. A custom op has no reference, so it keeps its own cases.
 	Calls   []byte
-	Timeout time.Duration // after which a run counts as a hang
-	// Progress, if set, is told of each kernel's result as it comes.
+	Timeout time.Duration // the time after which one run of a case counts as a hang
+	// Progress, if set, is called with each kernel's result as soon as that is known.
 	Progress func(result Result, done, total int)
 }
 
-// Run checks a backend in this process. A panic or a hang is one kernel's
-// failure, but only RunFile outlives a kernel that ends its process.
+// Run checks a backend in this process. A panic or a hang counts as a failure of
+// that kernel. A kernel that ends its process ends this one: RunFile survives that.
 //
 // Failed checks are in the Report. An error means that the kit could not run,
 // or not to the end; the Report then holds the results so far.
@@ -70,8 +73,8 @@ func Run(ctx context.Context, backend kernelapi.Backend, options Options) (*Repo
 	return run(ctx, linked, "", options)
 }
 
-// RunFile is Run for a plugin program, in any language. It starts a process of
-// its own, and another after each crash or hang. The path may also be the
+// RunFile is Run for a plugin program, in any language. It starts the plugin,
+// and starts it again after each crash or hang. The path may also be the
 // address of a plugin that was started with --debug.
 func RunFile(ctx context.Context, path string, options Options) (*Report, error) {
 	plugin, err := process.Open(path)

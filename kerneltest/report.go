@@ -25,7 +25,7 @@ type Report struct {
 	Cases   int      `json:"cases"`
 	Results []Result `json:"results"`
 	// Graphs counts the random graphs that a kernelapi.Compiler passed. If that check
-	// fails or is skipped, it counts as a kernel that is.
+	// fails or is skipped, it adds one to Failed or Skipped.
 	Graphs int `json:"graphs,omitempty"`
 }
 
@@ -47,14 +47,14 @@ type Result struct {
 	// Variant names the features and the precision that set the kernel apart from the backend's plain one.
 	Variant  string        `json:"variant,omitempty"`
 	Status   Status        `json:"status"`
-	Cases    int           `json:"cases"`    // that passed
+	Cases    int           `json:"cases"`    // how many passed
 	Declined int           `json:"declined"` // cases that its Accept refused
 	Elapsed  time.Duration `json:"elapsed_ns"`
 	Reason   string        `json:"reason,omitempty"` // why it was skipped, or a call was left unchecked
 	Failure  *Failure      `json:"failure,omitempty"`
 	// Unchecked counts the recorded calls that are too large for the kit, or for which it drew no valid values.
 	Unchecked int `json:"unchecked,omitempty"`
-	// Withdrawn says that it was skipped because it does not serve on this machine.
+	// Withdrawn says that it was skipped because it is withdrawn, or cannot run on this machine.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
@@ -66,7 +66,7 @@ type Failure struct {
 	// hang, bad case.
 	Fault  string `json:"fault"`
 	Case   string `json:"case"`
-	How    string `json:"how,omitempty"` // it was run, such as "3 threads, in place"
+	How    string `json:"how,omitempty"` // how the case was run, such as "3 threads, in place"
 	Detail string `json:"detail"`        // such as the expected and actual values
 	Replay string `json:"replay"`        // the opsctl command that repeats the check
 	// Call is the opsctl command that makes the call, if its inputs are short enough to write out.

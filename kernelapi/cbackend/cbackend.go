@@ -2,8 +2,8 @@
 //
 //	func main() { cbackend.Serve() }
 //
-// The program needs cgo and a Unix system, and must be linked with code that defines opkit_describe. Its hosts
-// need no cgo. "opsctl new-backend NAME --lang c" writes such a program, with its Makefile.
+// The program needs cgo and a Unix system, and must be linked with code that defines opkit_describe. The hosts that
+// load it need no cgo. "opsctl new-backend NAME --lang c" writes such a program, with its Makefile.
 package cbackend
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/opkit/opkit/kernelapi/serve"
 )
 
-// Serve is serve.Serve for the backend that opkit_describe describes.
+// Serve calls the C function opkit_describe to get the backend, and then runs it as serve.Serve does.
 func Serve() {
 	backend, err := load()
 	if err != nil {

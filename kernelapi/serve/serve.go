@@ -2,7 +2,7 @@
 //
 //	func main() { serve.Serve(mybackend.New()) }
 //
-// Name the program opkit-backend-NAME, and put it where hosts look.
+// Name the program opkit-backend-NAME, and install it with "opsctl install".
 package serve
 
 import (
@@ -23,12 +23,12 @@ import (
 )
 
 // Serve runs the backend's kernels for the host that started this program, and
-// returns when that has no more use for it. If the backend is invalid, or no
+// returns when the host shuts it down. If the backend is invalid, or no
 // host started the program, Serve says so and exits. Nothing may be written to
 // standard output before it is called.
 //
-// With the argument --debug the program needs no parent, so it can run under a
-// debugger: it prints an address for hosts to attach to, one at a time, and
+// With the argument --debug the program needs no host to start it, so it can run under
+// a debugger. It prints an address for hosts to attach to, one at a time, and
 // serves until interrupted.
 func Serve(backend kernelapi.Backend) {
 	if err := serve(backend); err != nil {
@@ -57,5 +57,5 @@ func serve(backend kernelapi.Backend) error {
 	return errors.Join(err, s.close())
 }
 
-// Logger returns a logger whose records appear in the host's log, if they reach its level.
+// Logger returns a logger whose records appear in the host's log, if they are at or above its level.
 func Logger() *slog.Logger { return slog.New(logHandler{logger: handshake.Logger()}) }
