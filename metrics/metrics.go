@@ -3,7 +3,7 @@
 //	prometheus.MustRegister(metrics.NewCollector(rt))
 //	http.Handle("GET /metrics", promhttp.Handler())
 //
-// docs/operating.md lists the metrics. A host that does not import this package links no Prometheus code.
+// docs/monitoring.md lists the metrics. A host that does not import this package links no Prometheus code.
 package metrics
 
 import (
