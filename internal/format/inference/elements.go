@@ -2,6 +2,7 @@ package inference
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -79,9 +80,13 @@ func (s *scanner) element() error {
 // nonFinite has the strings that stand for what JSON has no number for, as in responses.
 var nonFinite = map[string]float64{`"nan"`: math.NaN(), `"inf"`: math.Inf(1), `"-inf"`: math.Inf(-1)}
 
+var errOtherKind = errors.New("a truth value stands for a number, or a number for one")
+
 func parseElement(word string, dtype attr.DataType) (value attr.Scalar, err error) {
 	var f float64
-	switch {
+	switch isTruth := word == "true" || word == "false"; {
+	case isTruth != (dtype == attr.Bool):
+		return value, errOtherKind
 	case !dtype.IsFloat():
 		value, err = attr.ParseScalar(word)
 	case dtype == attr.Float32: // reading at the final width rounds once

@@ -54,7 +54,7 @@ var goodInputs = []struct {
 	{withInput("BF16", "[1]", `"data":["inf"]`), "", attr.Bytes([]attr.BF16{attr.NewBF16(math.Inf(1))})},
 	{withInput("INT64", "[2]", `"data":[9007199254740993,2.0]`), "", attr.Bytes([]int64{1<<53 + 1, 2})},
 	{withInput("UINT64", "[1]", `"data":[18446744073709551615]`), "", attr.Bytes([]uint64{math.MaxUint64})},
-	{withInput("BOOL", "[3]", `"data":[true,false,1]`), "", []byte{1, 0, 1}},
+	{withInput("BOOL", "[3]", `"data":[true,false,true]`), "", []byte{1, 0, 1}},
 	{withInput("INT8", "[2,0]", `"data":[[],[]]`), "", nil},
 	{withInput("INT8", "[1000000000000,0]", `"data":[]`), "", nil},
 	{withInput("INT16", "[2]", `"data":null,"parameters":{"binary_data_size":4,"other":"ignored"}`), "\x01\x00\xff\xff", attr.Bytes([]int16{1, -1})},
@@ -119,6 +119,25 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	for _, length := range []string{"3", "-1", "two"} {
 		if _, err := Parse([]byte("{}"), length); err == nil || !strings.Contains(err.Error(), LengthHeader) {
 			t.Errorf("a length of %s gave %v", length, err)
+		}
+	}
+}
+
+func TestElementsMustBeOfTheDatatypesKind(t *testing.T) {
+	for dtype, datatype := range datatypes {
+		for _, word := range []string{`true`, `false`, `0`, `1`, `1.0`, `1e0`, `0.5`, `"1"`, `"true"`, `"nan"`, `null`, `{}`} {
+			want := []string{`0`, `1`, `1.0`, `1e0`}
+			if dtype == attr.Bool {
+				want = []string{`true`, `false`}
+			} else if dtype.IsFloat() {
+				want = append(want, `0.5`, `"nan"`)
+			}
+			_, err := read(withInput(datatype, "[1]", `"data":[`+word+`]`), "")
+			if slices.Contains(want, word) && err != nil {
+				t.Errorf("%s as %s: %v", word, datatype, err)
+			} else if !slices.Contains(want, word) && (err == nil || !strings.Contains(err.Error(), "does not fit "+datatype)) {
+				t.Errorf("%s as %s gave %v; want it refused", word, datatype, err)
+			}
 		}
 	}
 }
