@@ -96,6 +96,21 @@ func TestReducedPrecisionIsUsedOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestExplainSaysWhyAKernelOfReducedPrecisionDeclines(t *testing.T) {
+	full := kernelapi.Kernel{Op: "matmul", DType: attr.Float32, Run: func(*kernelapi.Call) error { return nil }}
+	rounding := full
+	rounding.Precision, rounding.Accept = attr.BFloat16, func(*kernelapi.Call) error { return errors.New("too few rows") }
+	const want = "its kernel that has bfloat16 precision cannot serve: it declines the call: too few rows"
+	for _, allowed := range []attr.DataType{attr.BFloat16, attr.Float32} {
+		rt := open(t, toy(full, rounding), opkit.WithPrecision(allowed))
+		square := meta.Tensor{DType: attr.Float32, Dims: []int{2, 2}}
+		why := must(rt.Explain(t.Context(), "matmul", opkit.InputMeta("x", square), opkit.InputMeta("y", square)))
+		if why.Backend != "toy" || strings.Contains(why.Reason, want) != (allowed == attr.BFloat16) {
+			t.Errorf("with %v allowed, it runs on %s: %s", allowed, why.Backend, why.Reason)
+		}
+	}
+}
+
 func TestAPlanShowsReducedPrecision(t *testing.T) {
 	rounding := kernelapi.Kernel{Op: "matmul", DType: attr.Float32, Precision: attr.BFloat16, Run: func(*kernelapi.Call) error { return nil }}
 	for allowed, want := range map[attr.DataType]attr.DataType{attr.BFloat16: attr.BFloat16, attr.Float32: 0} {

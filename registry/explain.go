@@ -60,11 +60,18 @@ func whyWon(q *Query, choice Choice) string {
 	return reason
 }
 
-// whyNoBetterKernel says why the winner's backend cannot use one that needs more features, if it has such a kernel.
+// whyNoBetterKernel says why the winner's backend does not use a kernel that needs more features, or one of reduced
+// precision, if it has such a kernel. One whose precision the host does not allow goes unmentioned.
 func (e *Entry) whyNoBetterKernel(q *Query, winner *Kernel) string {
 	for _, k := range e.candidates(q.DType) {
-		if k.Key == winner.Key && k.Precision == winner.Precision && k.needs > winner.needs && k.Unavailable != "" {
+		if k.Key != winner.Key {
+			continue
+		}
+		if k.Precision == winner.Precision && k.needs > winner.needs && k.Unavailable != "" {
 			return fmt.Sprintf("; its kernel that %s cannot serve: %s", k.variant(), k.Unavailable)
+		}
+		if refusal := q.refusal(k); refusal != nil && k.Unavailable == "" && k.variant() != "" {
+			return fmt.Sprintf("; its kernel that %s cannot serve: %s", k.variant(), refusal.Reason)
 		}
 	}
 	return ""
