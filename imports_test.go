@@ -12,6 +12,7 @@ import (
 var importOrder = [][]string{
 	{"attr"},
 	{"meta"},
+	{"internal/standard"},
 	{"kernelapi"},
 	{"internal/format/nearest"},
 	{"registry"},

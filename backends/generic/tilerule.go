@@ -2,11 +2,10 @@ package generic
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
 )
 
 // A tileRule says how a call of an op divides into smaller ones with the same
@@ -28,20 +27,12 @@ func ruleFor(op string, rules []tileRule) tileRule {
 		return rules[i]
 	}
 	return tileRule{op, func(c *kernelapi.Call, axis int) []int {
-		if !elementwiseOps()[op] {
+		if !standard.Ops()[op].Elementwise {
 			return nil
 		}
 		return tileElementwise(c, axis)
 	}}
 }
-
-var elementwiseOps = sync.OnceValue(func() map[string]bool {
-	elementwise := map[string]bool{}
-	for _, op := range meta.Ops() {
-		elementwise[op.Name] = op.Elementwise
-	}
-	return elementwise
-})
 
 func tileElementwise(c *kernelapi.Call, axis int) []int {
 	axes := make([]int, len(c.In))

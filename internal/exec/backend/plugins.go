@@ -41,7 +41,7 @@ func (s *Set) listed() []member {
 func (s *Set) OpenPlugins(ctx context.Context) error {
 	host := supervise.Host{
 		Arena: s.heap.Arena, Features: s.Features, Threads: s.config.Threads, Log: s.config.Log,
-		Ops: s.ops, OpOwners: s.owners, Reference: s.reference, Publish: s.publish, Notify: s.notify, Starting: &s.starting,
+		OpOwners: s.owners, Reference: s.reference, Publish: s.publish, Notify: s.notify, Starting: &s.starting,
 		Precision: s.config.Precision, Trials: &s.Trials,
 	}
 	for _, m := range s.linked {

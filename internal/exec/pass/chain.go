@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -80,7 +81,7 @@ func (r *rewriter) takesOneFloat(n *node) bool {
 
 // stepsOf is the number of steps that n takes in a formula, or 0 if it cannot be in one.
 func (r *rewriter) stepsOf(n *node) int {
-	if !n.Pure || !standardOps()[n.Op].Elementwise || !r.takesOneFloat(n) {
+	if !n.Pure || !standard.Ops()[n.Op].Elementwise || !r.takesOneFloat(n) {
 		return 0
 	}
 	var f formula

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -41,7 +42,7 @@ func (m mover) move() bool {
 		return false
 	}
 	first := m.viewOf(n.In[0])
-	switch op := standardOps()[n.Op]; {
+	switch op := standard.Ops()[n.Op]; {
 	case n.Op == "batch_norm" && first.ofImage && m.spellOutBatchNorm(first):
 		return true
 	case n.Op == "fused_conv2d", n.Op == "quantized_conv2d" && hasOperands(n):
@@ -106,7 +107,7 @@ func (m mover) onSources(n node, count int, like view, outAxes []int) bool {
 	rank := m.rank(like.source)
 	for i, id := range n.In[:count] {
 		// One element broadcasts in any layout, but a viewed one gives the result its rank.
-		if _, viewed := m.views[id]; viewed || id != graph.Absent && (m.meta(id).Len() != 1 || !standardOps()[n.Op].Elementwise) {
+		if _, viewed := m.views[id]; viewed || id != graph.Absent && (m.meta(id).Len() != 1 || !standard.Ops()[n.Op].Elementwise) {
 			n.In[i] = m.arrange(n.Label, m.viewOf(id), like.axes, rank)
 		}
 	}

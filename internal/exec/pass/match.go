@@ -3,6 +3,8 @@ package pass
 import (
 	"math"
 	"slices"
+
+	"github.com/opkit/opkit/internal/standard"
 )
 
 // A pattern reports whether a value is computed in a certain way. If not, it may leave m in any state.
@@ -87,7 +89,7 @@ func (m *match) cover(v value, ops ...string) *node {
 		return nil
 	}
 	for i, id := range n.In {
-		if standardOps()[n.Op].InputAt(i).Promote && m.meta(id).DType != m.meta(n.In[len(n.In)-1]).DType {
+		if standard.Ops()[n.Op].InputAt(i).Promote && m.meta(id).DType != m.meta(n.In[len(n.In)-1]).DType {
 			return nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -112,7 +113,7 @@ func (s *sizes) outputDims(n *node) []size {
 		}
 		return dims
 	}
-	if standardOps()[n.Op].Elementwise {
+	if standard.Ops()[n.Op].Elementwise {
 		return s.broadcastDims(n.In, rank)
 	}
 	return nil

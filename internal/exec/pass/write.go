@@ -3,20 +3,12 @@ package pass
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
-
-var standardOps = sync.OnceValue(func() map[string]*meta.Op {
-	ops := map[string]*meta.Op{}
-	for _, op := range meta.Ops() {
-		ops[op.Name] = op
-	}
-	return ops
-})
 
 func with[T attr.Alternative](name string, value T) meta.NamedAttr {
 	return meta.NamedAttr{Name: name, Value: attr.Of(value)}
@@ -27,7 +19,7 @@ func withInts(name string, values ...int) meta.NamedAttr { return with(name, att
 // call returns a node with no outputs yet. Like the Builder's, it lists all of its inputs and attributes.
 func call(label, op string, in []value, attrs ...meta.NamedAttr) node {
 	var c meta.Call
-	c.Reset(standardOps()[op], meta.Config{})
+	c.Reset(standard.Ops()[op], meta.Config{})
 	for _, a := range attrs {
 		if err := c.SetAttr(a.Name, a.Value); err != nil {
 			panic(fmt.Sprint("a pass wrote a bad node: ", err))

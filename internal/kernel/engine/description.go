@@ -2,11 +2,12 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -46,21 +47,21 @@ type Kernel struct {
 // Knows reports whether the kernel may be offered the attribute.
 func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
 
-// standardOps are made once, since that takes a while.
-var standardOps = sync.OnceValue(func() map[string]*meta.Op {
-	ops := map[string]*meta.Op{}
-	for _, op := range meta.Ops() {
-		ops[op.Name] = op
+// Definitions returns the standard ops and the backend's own, by name.
+func (d *Description) Definitions() map[string]*meta.Op {
+	ops := maps.Clone(standard.Ops())
+	for i := range d.Ops {
+		ops[d.Ops[i].Name] = &d.Ops[i].Op
 	}
 	return ops
-})
+}
 
 // Origin says whether the backend leaves an op to the standard definition, and
 // if so, whether that came after the first release.
-func (d *Description) Origin(op string) (standard, later bool) {
-	definition, standard := standardOps()[op]
-	standard = standard && !slices.ContainsFunc(d.Ops, func(own kernelapi.CustomOp) bool { return own.Name == op })
-	return standard, standard && definition.Since > 0
+func (d *Description) Origin(op string) (isStandard, later bool) {
+	definition, isStandard := standard.Ops()[op]
+	isStandard = isStandard && !slices.ContainsFunc(d.Ops, func(own kernelapi.CustomOp) bool { return own.Name == op })
+	return isStandard, isStandard && definition.Since > 0
 }
 
 // IsLater reports whether a host of the first release would misread a kernel.

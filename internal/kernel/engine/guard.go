@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -88,13 +87,4 @@ func TensorName(op *meta.Op, i, inputs int) string {
 		return op.InputAt(i).Name
 	}
 	return op.Outputs[min(i-inputs, len(op.Outputs)-1)].Name
-}
-
-// Definitions returns the standard ops and the backend's own, by name.
-func (d *Description) Definitions() map[string]*meta.Op {
-	ops := maps.Clone(standardOps())
-	for i := range d.Ops {
-		ops[d.Ops[i].Name] = &d.Ops[i].Op
-	}
-	return ops
 }

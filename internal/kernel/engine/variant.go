@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/kernel/cpu"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -63,7 +64,7 @@ func (k *Kernel) validateVariant() error {
 		return fmt.Errorf("its Precision is %v; want bfloat16 or none", k.Precision)
 	case k.DType != attr.Float32 && k.DType != attr.BFloat16:
 		return fmt.Errorf("it is for %v, but only kernels for float32 and bfloat16 may have a Precision", k.DType)
-	case k.Standard && !sumsTerms(standardOps()[k.Op]):
+	case k.Standard && !sumsTerms(standard.Ops()[k.Op]):
 		return errors.New("it has a Precision, but the op's bound is not relative to the terms of a sum, as that of matmul is")
 	}
 	return validateFeatures(k.Features)

@@ -13,8 +13,8 @@ import (
 	"github.com/opkit/opkit/internal/kernel/guard"
 	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/memory/arena"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
 )
 
 // errNoCase says that a kernel cannot be checked, so another of its op should be.
@@ -97,11 +97,11 @@ func (s *Supervisor) quickCase(d *engine.Description, k *engine.Kernel) (*cases.
 }
 
 func (s *Supervisor) standardCase(k *engine.Kernel) (*cases.Case, *compare.Expected, error) {
-	i := slices.IndexFunc(s.host.Ops, func(op *meta.Op) bool { return op.Name == k.Op }) // the first is the standard one
-	if i < 0 {
+	op := standard.Ops()[k.Op]
+	if op == nil {
 		return nil, nil, errNoCase
 	}
-	if c := cases.First(s.host.Ops[i], k.DType, k.Layout, func(c *cases.Case) bool { return takes(k, c) }); c != nil {
+	if c := cases.First(op, k.DType, k.Layout, func(c *cases.Case) bool { return takes(k, c) }); c != nil {
 		c = compare.Narrow(k.Precision, c)
 		if expected, err := compare.ExpectAt(k.Precision, c, s.host.Reference, false); err == nil {
 			return c, expected, nil

@@ -25,7 +25,6 @@ import (
 	"github.com/opkit/opkit/internal/plugin/trial"
 	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
 )
 
 // ErrClosed is the error of any request after Close.
@@ -52,8 +51,7 @@ type Host struct {
 	Features  cpu.Features
 	Threads   int
 	Log       hclog.Logger
-	Ops       []*meta.Op         // those that exist without any plugin, the standard ones first
-	OpOwners  map[string]string  // of those among them that no plugin may define
+	OpOwners  map[string]string  // of the ops that exist without any plugin, and that none may define
 	Linked    []string           // names that no plugin may take
 	Reference []kernelapi.Kernel // what the quick check compares with
 	Precision attr.DataType      // the least that is allowed

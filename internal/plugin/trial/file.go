@@ -9,6 +9,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -92,10 +93,8 @@ func (saved *Saved) Precision() attr.DataType {
 // Sample checks the call against its op, which is a standard one or else the backend's own.
 func (saved *Saved) Sample(d *engine.Description) (*Sample, error) {
 	s := &Sample{Key: Key{Op: saved.Op, Standard: saved.Standard}, Served: saved.Served}
-	for _, op := range meta.Ops() {
-		if op.Name == s.Op && s.Standard {
-			s.Definition = op
-		}
+	if s.Standard {
+		s.Definition = standard.Ops()[s.Op]
 	}
 	if own := (&Examiner{Description: d}).own(s.Key); own != nil {
 		s.Definition = &own.Op

@@ -6,7 +6,7 @@ import (
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/proto/wire/pb"
-	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/internal/standard"
 )
 
 // crossingCost is how much more work it takes to repay a crossing than through the mailbox. A call by gRPC takes some
@@ -44,8 +44,8 @@ func raiseMinWork(kernels []engine.Kernel, assumed, level Level, threads int) {
 	}
 	memoryBound := map[string]bool{} // ops whose work is the size of a tensor, so that no call reaches InlineWork
 	if level == Inline && assumed == Mailbox {
-		for _, op := range meta.Ops() {
-			memoryBound[op.Name] = op.Work == nil
+		for name, op := range standard.Ops() {
+			memoryBound[name] = op.Work == nil
 		}
 	}
 	for i := range kernels {

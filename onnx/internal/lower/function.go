@@ -1,10 +1,8 @@
 package lower
 
 import (
-	"sync"
-
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
@@ -55,18 +53,10 @@ func (s *scope) bind(a *model.Attribute) (bound attribute, given bool) {
 	return bound, true
 }
 
-var standardOps = sync.OnceValue(func() map[string]*meta.Op {
-	ops := map[string]*meta.Op{}
-	for _, op := range meta.Ops() {
-		ops[op.Name] = op
-	}
-	return ops
-})
-
 // whyNotCustom is for an op of an unknown domain. One of ours that merely has its name could mean something else.
 func (ld *loader) whyNotCustom(name string) string {
 	op, err := ld.rt.Op(name)
-	if standard := standardOps()[name]; err != nil || standard != nil && standard.Doc == op.Doc && standard.Signature() == op.Signature() {
+	if own := standard.Ops()[name]; err != nil || own != nil && own.Doc == op.Doc && own.Signature() == op.Signature() {
 		return "the op is not implemented, and no backend defines one of that name"
 	}
 	return ""
