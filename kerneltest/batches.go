@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/check/conform"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/internal/kernel/engine"
 )
 
@@ -34,7 +34,7 @@ func (r *Report) checkBatches(ctx context.Context, checker *conform.Checker, d *
 	result := Result{Op: batchesOp, DType: d.Kernels[kernels[0]].DType, Cases: outcome.Passed, Declined: outcome.Declined, Elapsed: time.Since(start)}
 	switch f := outcome.Failure; {
 	case f != nil:
-		replay := fmt.Sprintf("opsctl test --backend %s --seed %d", cases.Quote(source), r.Seed)
+		replay := fmt.Sprintf("opsctl test --backend %s --seed %d", printable.ShellWord(source), r.Seed)
 		for _, op := range options.Ops {
 			replay += " --op " + op
 		}

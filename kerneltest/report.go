@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/check/conform"
 	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/internal/kernel/engine"
@@ -167,7 +166,7 @@ func (r *Report) describe(k *engine.Kernel, f *conform.Failure, source string) *
 	op, text := f.Case.Op.Name, f.Case.Text
 	failure := &Failure{
 		Fault: string(f.Fault), Case: plain(text), How: f.How, Detail: plainLines(f.Err.Error()),
-		Replay: plain(fmt.Sprintf("opsctl test --backend %s --op %s --seed %d --case %s", cases.Quote(source), op, r.Seed, cases.Quote(text))),
+		Replay: plain(fmt.Sprintf("opsctl test --backend %s --op %s --seed %d --case %s", printable.ShellWord(source), op, r.Seed, printable.ShellWord(text))),
 	}
 	if args, exact := f.Case.Args(); exact && f.How != "" {
 		failure.Call = plain(fmt.Sprintf("opsctl run %s %s --backend %s", op, args, r.Backend))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -152,10 +153,10 @@ func (c *Case) Args() (args string, exact bool) {
 		if t.Len() > mostValues {
 			literal.Data, exact = nil, false
 		}
-		words = append(words, c.Op.InputAt(i).Name+"="+Quote(literal.String()+layoutSuffix(t.Layout)))
+		words = append(words, c.Op.InputAt(i).Name+"="+printable.ShellWord(literal.String()+layoutSuffix(t.Layout)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Given)) {
-		words = append(words, name+"="+Quote(c.Given[name].String()))
+		words = append(words, name+"="+printable.ShellWord(c.Given[name].String()))
 	}
 	return strings.Join(words, " "), exact
 }
@@ -165,13 +166,4 @@ func layoutSuffix(layout attr.Layout) string {
 		return ""
 	}
 	return "@" + layout.String()
-}
-
-// Quote makes text one word for a POSIX shell.
-func Quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/check/compare"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -31,7 +32,7 @@ type recorded struct {
 func (r *recorded) String() string {
 	words := []string{"opsctl run", r.Op}
 	for _, arg := range r.Args {
-		words = append(words, cases.Quote(arg))
+		words = append(words, printable.ShellWord(arg))
 	}
 	return strings.Join(words, " ")
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"runtime"
 	"strings"
+
+	"github.com/opkit/opkit/internal/format/printable"
 )
 
 // format is what a file's header says about running it.
@@ -41,7 +43,7 @@ func checkFormat(file File, content io.ReaderAt, launcher bool) (format, *Refusa
 			Remedy: fmt.Sprintf("build it with GOOS=%s GOARCH=%s, or name an emulator in OPKIT_LAUNCHER", runtime.GOOS, runtime.GOARCH),
 		}
 	case !markedExecutable(file):
-		return found, &Refusal{Reason: "it is not executable", Remedy: "run: chmod +x " + shellQuote(file.Path)}
+		return found, &Refusal{Reason: "it is not executable", Remedy: "run: chmod +x " + printable.ShellWord(file.Path)}
 	}
 	return found, nil
 }
@@ -94,12 +96,4 @@ func readELF(content io.ReaderAt, size uint64) (format, *Refusal) {
 		found.inPlace = found.inPlace || strings.Contains(strings.Join(libraryPaths, ":"), "ORIGIN")
 	}
 	return found, nil
-}
-
-// shellQuote makes a path safe to paste into a shell.
-func shellQuote(path string) string {
-	if strings.Trim(strings.ToLower(path), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/opkit/opkit/internal/format/printable"
 )
 
 const maxLinks = 40
@@ -76,7 +78,7 @@ func (t trust) checkStep(path string, info fs.FileInfo, depth int) *Refusal {
 	}
 	refuse := func(reason, command string) *Refusal {
 		return &Refusal{Reason: reason, Remedy: fmt.Sprintf("run: %s %s; or, if you trust all who can write there, add %s to %s or WithTrustedFolders",
-			command, shellQuote(path), shellQuote(folder), EnvTrusted)}
+			command, printable.ShellWord(path), printable.ShellWord(folder), EnvTrusted)}
 	}
 	switch {
 	case depth > 1 && strings.HasPrefix(t.program, path+"/"):

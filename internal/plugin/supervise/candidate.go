@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
@@ -173,7 +173,7 @@ func trialRefusal(cause error, path string, precision attr.DataType) error {
 		if saved, err := failure.Sample.Save(precision); err != nil {
 			refusal.Remedy += "; the call could not be saved: " + err.Error()
 		} else {
-			refusal.Remedy = "replay the call with: opsctl replay " + cases.Quote(saved) + " --backend " + cases.Quote(path)
+			refusal.Remedy = "replay the call with: opsctl replay " + printable.ShellWord(saved) + " --backend " + printable.ShellWord(path)
 		}
 	}
 	return refusal
