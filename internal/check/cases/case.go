@@ -9,6 +9,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/format/printable"
+	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -88,6 +89,17 @@ func (c *Case) Suits(extensions []string) bool {
 	return !slices.ContainsFunc(c.Extensions, func(name string) bool { return !slices.Contains(extensions, name) })
 }
 
+// SuitsKernel reports whether a host could offer the case to the kernel, which must know each extension that it uses
+// and each attribute that it changes from the default.
+func (c *Case) SuitsKernel(k *engine.Kernel) bool {
+	for _, a := range c.Op.Attrs {
+		if given, ok := c.Given[a.Name]; ok && !k.Knows(a.Name) && !given.Equal(a.Default) {
+			return false
+		}
+	}
+	return c.Suits(k.Extensions)
+}
+
 // Call returns the case as a kernel gets it, but with no memory for its outputs.
 func (c *Case) Call() *kernelapi.Call {
 	call := &kernelapi.Call{Op: c.Op.Name, In: slices.Clone(c.In), Attrs: c.Attrs}
@@ -98,19 +110,6 @@ func (c *Case) Call() *kernelapi.Call {
 	}
 	for _, out := range c.Out {
 		call.Out = append(call.Out, kernelapi.Tensor{Tensor: out})
-	}
-	return call
-}
-
-// Allocate returns Call with its outputs in ordinary memory.
-func (c *Case) Allocate() *kernelapi.Call {
-	call := c.Call()
-	for i := range call.Out {
-		call.Out[i].Data = make([]byte, Size(&c.Out[i]))
-	}
-	if c.Op.InPlace {
-		copy(call.Out[0].Data, call.In[0].Data)
-		call.In[0].Data = call.Out[0].Data
 	}
 	return call
 }

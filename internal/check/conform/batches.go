@@ -13,7 +13,6 @@ import (
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/kernel/guard"
 	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
 )
 
 // Batches checks a backend that compiles, on random graphs of the given kernels, up to the first that fails.
@@ -72,7 +71,7 @@ func (k *Checker) nodesOf(ctx context.Context, runner engine.Runner, index int) 
 	for _, c := range cases.For(op, kernel.DType, kernel.Layout) {
 		n := node{Case: c, kernel: index}
 		step := k.stepOf(&n)
-		if c.Fails || len(c.Out) == 0 || c.Work > mostWork || !knowsAttrs(kernel, c) || !c.Suits(kernel.Extensions) ||
+		if c.Fails || len(c.Out) == 0 || c.Work > mostWork || !c.SuitsKernel(kernel) ||
 			strings.Contains(c.Text, "~special") || strings.Contains(c.Text, "~nonfinite") ||
 			slices.ContainsFunc(slices.Concat(step.Call.In, step.Call.Out), func(t kernelapi.Tensor) bool { return t.Len() > mostElements }) {
 			continue
@@ -95,7 +94,7 @@ func (k *Checker) nodesOf(ctx context.Context, runner engine.Runner, index int) 
 // stepOf returns a node's step, with no Data.
 func (k *Checker) stepOf(n *node) engine.Step {
 	call := n.Call()
-	call.Attrs = slices.DeleteFunc(slices.Clone(call.Attrs), func(a meta.NamedAttr) bool { return !k.described.Kernels[n.kernel].Knows(a.Name) })
+	call.Attrs = k.described.Kernels[n.kernel].Known(call.Attrs)
 	for i := range call.In {
 		call.In[i].Data = nil
 	}

@@ -152,21 +152,11 @@ func (k *Checker) trials(ctx context.Context, op *meta.Op, kernel *engine.Kernel
 		return compare.ExpectAt(kernel.Precision, c, k.Reference, k.Bundled)
 	}
 	for _, c := range all {
-		if knowsAttrs(kernel, c) && c.Suits(kernel.Extensions) {
+		if c.SuitsKernel(kernel) {
 			trials = append(trials, trial{c, expect})
 		}
 	}
 	return trials, nil
-}
-
-// knowsAttrs reports whether a host would offer the case to the kernel.
-func knowsAttrs(kernel *engine.Kernel, c *cases.Case) bool {
-	for _, a := range c.Op.Attrs {
-		if given, ok := c.Given[a.Name]; ok && !kernel.Knows(a.Name) && !given.Equal(a.Default) {
-			return false
-		}
-	}
-	return true
 }
 
 func (k *Checker) customTrials(ctx context.Context, op *kernelapi.CustomOp, kernel *engine.Kernel) (trials []trial, err error) {

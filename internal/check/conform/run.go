@@ -49,9 +49,7 @@ func (s *session) runOnce(ctx context.Context, v variant) (*kernelapi.Call, erro
 	}
 	// The step has slices of its own, which a kernel cannot use to hide what it did.
 	step := engine.Step{Kernel: s.kernel, Call: kernelapi.Call{Op: call.Op, In: slices.Clone(call.In), Out: slices.Clone(call.Out)}}
-	step.Call.Attrs = slices.DeleteFunc(slices.Clone(call.Attrs), func(a meta.NamedAttr) bool {
-		return !s.described.Kernels[s.kernel].Knows(a.Name)
-	})
+	step.Call.Attrs = s.described.Kernels[s.kernel].Known(call.Attrs)
 	if v.constant || v.packed {
 		constants := make([]uint64, len(call.In))
 		for i := range constants {

@@ -89,7 +89,7 @@ type region struct {
 }
 
 func (s *space) take(size int) *region {
-	size = (size + arena.Alignment - 1) &^ (arena.Alignment - 1)
+	size = arena.Align(size)
 	r := s.findGap(size)
 	switch {
 	case r != nil:

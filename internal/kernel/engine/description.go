@@ -47,6 +47,11 @@ type Kernel struct {
 // Knows reports whether the kernel may be offered the attribute.
 func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
 
+// Known returns a copy of attrs without those that the kernel does not know.
+func (k *Kernel) Known(attrs meta.Attrs) meta.Attrs {
+	return slices.DeleteFunc(slices.Clone(attrs), func(a meta.NamedAttr) bool { return !k.Knows(a.Name) })
+}
+
 // Definitions returns the standard ops and the backend's own, by name.
 func (d *Description) Definitions() map[string]*meta.Op {
 	ops := maps.Clone(standard.Ops())

@@ -22,6 +22,9 @@ import (
 // Alignment divides the offset and the address of every Block.
 const Alignment = 64
 
+// Align rounds a size up to a multiple of Alignment.
+func Align(size int) int { return roundUp(size, Alignment) }
+
 // Memory is taken from the system and given back by the chunk, and by the page
 // only when scattered blocks leave no other way to keep to the budget.
 const chunk = shm.HugePage
@@ -277,7 +280,7 @@ func (a *Arena) Close() error {
 
 // spanSize is the room that a block takes. An empty block takes some too, so
 // that Close can find it.
-func spanSize(size int) int { return roundUp(max(size, 1), Alignment) }
+func spanSize(size int) int { return Align(max(size, 1)) }
 
 func roundUp(n, powerOfTwo int) int   { return (n + powerOfTwo - 1) &^ (powerOfTwo - 1) }
 func roundDown(n, powerOfTwo int) int { return n &^ (powerOfTwo - 1) }

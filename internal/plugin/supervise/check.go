@@ -10,7 +10,6 @@ import (
 	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/check/compare"
 	"github.com/opkit/opkit/internal/kernel/engine"
-	"github.com/opkit/opkit/internal/kernel/guard"
 	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/standard"
@@ -59,11 +58,14 @@ func (s *Supervisor) runQuickCase(ctx context.Context, in *Instance, index int) 
 	if err != nil {
 		return err
 	}
-	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *c.Allocate()}}, Work: c.Work}
-	call := &request.Steps[0].Call
-	if block := in.share(call, c.Op.InPlace); block != nil {
+	var call *kernelapi.Call
+	if block := in.reserve(c.Room()); block != nil {
 		defer block.Unhold()
+		call = c.PlaceIn(block.Bytes())
+	} else {
+		call = c.Allocate()
 	}
+	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *call}}, Work: c.Work}
 	switch e := in.Run(ctx, request).(type) { //nolint:errorlint // runners return these bare
 	case nil:
 		return expected.Check(call.Out)
@@ -89,7 +91,7 @@ func (s *Supervisor) quickCase(d *engine.Description, k *engine.Kernel) (*cases.
 	op := &d.Ops[i]
 	for n := range op.Cases {
 		c, err := cases.New(&op.Op, op.Cases[n].In, op.Cases[n].Attrs)
-		if err != nil || c.Reaches(k.DType, k.Layout) && takes(k, c) {
+		if err != nil || c.Reaches(k.DType, k.Layout) && c.SuitsKernel(k) {
 			return c, compare.Given(&op.Op, &op.Cases[n]), err
 		}
 	}
@@ -101,7 +103,7 @@ func (s *Supervisor) standardCase(k *engine.Kernel) (*cases.Case, *compare.Expec
 	if op == nil {
 		return nil, nil, errNoCase
 	}
-	if c := cases.First(op, k.DType, k.Layout, func(c *cases.Case) bool { return takes(k, c) }); c != nil {
+	if c := cases.First(op, k.DType, k.Layout, func(c *cases.Case) bool { return c.SuitsKernel(k) }); c != nil {
 		c = compare.Narrow(k.Precision, c)
 		if expected, err := compare.ExpectAt(k.Precision, c, s.host.Reference, false); err == nil {
 			return c, expected, nil
@@ -110,24 +112,9 @@ func (s *Supervisor) standardCase(k *engine.Kernel) (*cases.Case, *compare.Expec
 	return nil, nil, errNoCase
 }
 
-// takes reports whether the kernel knows every attribute and extension that the case uses.
-func takes(k *engine.Kernel, c *cases.Case) bool {
-	for name := range c.Given {
-		if !k.Knows(name) {
-			return false
-		}
-	}
-	return c.Suits(k.Extensions)
-}
-
-// share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
-// fault of the backend's: then it returns nil, and the tensors travel inline.
-func (in *Instance) share(call *kernelapi.Call, inPlace bool) *arena.Block {
-	padded := func(n int) int { return (n + arena.Alignment - 1) / arena.Alignment * arena.Alignment }
-	size := 0
-	for _, t := range slices.Concat(call.In, call.Out) {
-		size += padded(len(t.Data))
-	}
+// reserve returns a block of the arena, which the caller must Unhold. A full arena is no fault of the backend's: then
+// it returns nil, and the tensors travel inline.
+func (in *Instance) reserve(size int) *arena.Block {
 	if stats := in.memory.Stats(); size > stats.Budget-stats.InUse {
 		return nil // at once, since Alloc would collect garbage for each op
 	}
@@ -136,24 +123,5 @@ func (in *Instance) share(call *kernelapi.Call, inPlace bool) *arena.Block {
 		return nil
 	}
 	block.DropOwner()
-
-	free := block.Bytes()
-	take := func(n int) (piece []byte) {
-		piece, free = free[:n:n], free[padded(n):]
-		return piece
-	}
-	for i, t := range call.In {
-		if t.Data != nil {
-			call.In[i].Data = take(len(t.Data))
-			copy(call.In[i].Data, t.Data)
-		}
-	}
-	for i, t := range call.Out {
-		call.Out[i].Data = take(len(t.Data))
-		guard.Fill(call.Out[i].Data, 0xa5) // the block may hold the right answer from an earlier check
-	}
-	if inPlace {
-		call.Out[0].Data = call.In[0].Data
-	}
 	return block
 }

@@ -111,10 +111,7 @@ func (e *Examiner) kernelsFor(key Key, c *cases.Case) (indices []int) {
 	kernels := e.Description.Kernels
 	for i := range kernels {
 		k := &kernels[i]
-		fits := k.Op == key.Op && k.Standard == key.Standard && c.Reaches(k.DType, k.Layout) && c.Suits(k.Extensions)
-		for name := range c.Given {
-			fits = fits && k.Knows(name)
-		}
+		fits := k.Op == key.Op && k.Standard == key.Standard && c.Reaches(k.DType, k.Layout) && c.SuitsKernel(k)
 		if fits && k.Withdrawn == "" && (k.Precision == 0 || k.Precision == e.Precision) {
 			indices = append(indices, i)
 		}

@@ -9,10 +9,6 @@ import (
 
 	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/internal/kernel/engine"
-	"github.com/opkit/opkit/internal/kernel/guard"
-	"github.com/opkit/opkit/internal/memory/arena"
-	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
 )
 
 // slowest is how many times the serving kernel's time a candidate may take, beyond Patience.
@@ -21,11 +17,12 @@ const slowest = 100
 // run gives the case to a kernel as a host would. The step's tensors are valid until the next run.
 func (e *Examiner) run(ctx context.Context, index int, c *cases.Case, serving time.Duration) (*engine.Step, error) {
 	kernel := &e.Description.Kernels[index]
-	call, err := e.place(c)
+	room, err := e.Memory(c.Room())
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUndecided, err)
 	}
-	call.Attrs = slices.DeleteFunc(slices.Clone(call.Attrs), func(a meta.NamedAttr) bool { return !kernel.Knows(a.Name) })
+	call := c.PlaceIn(room)
+	call.Attrs = kernel.Known(call.Attrs)
 	var constants []uint64
 	for i := range call.In {
 		if call.In[i].Constant != 0 {
@@ -57,40 +54,6 @@ func (e *Examiner) run(ctx context.Context, index int, c *cases.Case, serving ti
 	return &request.Steps[0], err
 }
 
-// place copies the case into the candidate's memory.
-func (e *Examiner) place(c *cases.Case) (*kernelapi.Call, error) {
-	call := c.Call()
-	free, err := e.Memory(sizeOf(call) + (len(call.In)+len(call.Out))*arena.Alignment)
-	if err != nil {
-		return nil, err
-	}
-	take := func(n int) (piece []byte) {
-		piece, free = free[:n:n], free[(n+arena.Alignment-1)/arena.Alignment*arena.Alignment:]
-		return piece
-	}
-	for i, t := range call.In {
-		if t.Data != nil {
-			call.In[i].Data = take(len(t.Data))
-			copy(call.In[i].Data, t.Data)
-		}
-	}
-	for i := range call.Out {
-		call.Out[i].Data = take(cases.Size(&c.Out[i]))
-	}
-	poison(call.Out)
-	if c.Op.InPlace {
-		call.Out[0].Data = call.In[0].Data
-	}
-	return call, nil
-}
-
-// poison keeps an earlier run from leaving the right answer in the outputs.
-func poison(out []kernelapi.Tensor) {
-	for _, t := range out {
-		guard.Fill(t.Data, 0xa5)
-	}
-}
-
 // warmUp has the kernel make what it keeps of constants, as the serving one has long since. Some do that as they run.
 func (e *Examiner) warmUp(ctx context.Context, request *engine.Request, packs bool) error {
 	if packs {
@@ -100,7 +63,7 @@ func (e *Examiner) warmUp(ctx context.Context, request *engine.Request, packs bo
 	}
 	err := e.Runner.Run(ctx, request)
 	if err == nil {
-		poison(request.Steps[0].Call.Out)
+		cases.Poison(request.Steps[0].Call.Out)
 	}
 	return err
 }
