@@ -1,3 +1,5 @@
+//go:build !opkit_noplugins
+
 package opkit
 
 import (
@@ -8,9 +10,7 @@ import (
 	"github.com/opkit/opkit/internal/admin"
 )
 
-// WithAdmin has the host answer opsctl's --host on a Unix socket at path, which only its user can reach, until Close.
-// It takes the place of OPKIT_ADMIN, and "" makes no socket. Open fails if it cannot make the socket, as on Windows.
-func WithAdmin(path string) Option { return func(c *config) { c.admin = &path } }
+type adminServer = admin.Server
 
 // listenForAdmin makes the socket, if one is wanted. Nothing is answered on it until Open has finished.
 func (rt *Runtime) listenForAdmin(option *string) (err error) {

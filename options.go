@@ -114,7 +114,7 @@ func WithPluginEnv(pairs ...string) Option {
 }
 
 // WithTransport forces the level "inline", "shared" or "mailbox", in place of OPKIT_TRANSPORT.
-func WithTransport(level string) Option { return func(c *config) { c.Level = level } }
+func WithTransport(level string) Option { return func(c *config) { c.Transport = level } }
 
 // WithoutWatching ignores changes to backend files after Open, until Load or Reload.
 func WithoutWatching() Option { return func(c *config) { c.NoWatch = true } }
@@ -143,3 +143,7 @@ func WithFreezeTimeout(limit time.Duration) Option {
 // WithGracePeriod sets how long a plugin may go on with a call whose context has ended before it is killed. The
 // default is 2 s.
 func WithGracePeriod(limit time.Duration) Option { return func(c *config) { c.Grace = limit } }
+
+// WithAdmin has the host answer opsctl's --host on a Unix socket at path, which only its user can reach, until Close.
+// It takes the place of OPKIT_ADMIN, and "" makes no socket. Open fails if it cannot make the socket, as on Windows.
+func WithAdmin(path string) Option { return func(c *config) { c.admin = &path } }

@@ -20,7 +20,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/opkit/opkit/internal/admin"
 	"github.com/opkit/opkit/internal/exec/pass"
 	"github.com/opkit/opkit/internal/exec/record"
 	"github.com/opkit/opkit/internal/exec/run"
@@ -32,7 +31,7 @@ import (
 // use. The methods of a nil Runtime return ErrInvalid, or else zero values.
 type Runtime struct {
 	host  *run.Host
-	admin *admin.Server // may be nil
+	admin *adminServer // may be nil
 }
 
 // Open finds and starts the backends. It works with none installed, since a

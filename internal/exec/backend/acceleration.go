@@ -51,6 +51,9 @@ func (s *Set) remedyFor(name string) string {
 			return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s; %s", name, info.State, reason, info.Remedy), "; ")
 		}
 	}
+	if !supervise.Enabled {
+		return "pass opkit.WithBackend(native.New()) to Open"
+	}
 	// The reader may only run the host, as with opsctl serve, so what needs no Go comes first.
 	step, inGo := "put it in "+strings.Join(s.config.Folders, " or "), "opkit.WithBackend(native.New())"
 	if len(s.config.Folders) == 0 {

@@ -12,18 +12,17 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/plugin/discover"
-	"github.com/opkit/opkit/internal/plugin/launch"
 	"github.com/opkit/opkit/internal/plugin/logging"
 	"github.com/opkit/opkit/internal/plugin/supervise"
-	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 const (
 	// maxThreads is far above any machine's core count, and keeps a typo harmless.
-	maxThreads         = 4096
-	defaultFreezeAfter = 2 * time.Second
-	defaultGrace       = 2 * time.Second
+	maxThreads          = 4096
+	defaultStartTimeout = 10 * time.Second
+	defaultFreezeAfter  = 2 * time.Second
+	defaultGrace        = 2 * time.Second
 )
 
 // Config is what a host's author has chosen. Zero values mean the defaults.
@@ -35,7 +34,6 @@ type Config struct {
 	FoldersGiven bool
 	TrialGiven   bool
 	Sums         []string // nil allows any
-	Level        string   // of the transport
 	Accelerated  bool
 	Priorities   map[string]int
 	Precision    attr.DataType // the least that is allowed
@@ -63,7 +61,8 @@ func (c *Config) complete() (err error) {
 			return fmt.Errorf("%w: %w", attr.ErrInvalid, err)
 		}
 	}
-	if c.Transport, err = transport.ParseLevel(cmp.Or(c.Level, os.Getenv("OPKIT_TRANSPORT"))); err != nil {
+	c.Transport = cmp.Or(c.Transport, os.Getenv("OPKIT_TRANSPORT"))
+	if err := supervise.CheckTransport(c.Transport); err != nil {
 		return fmt.Errorf("%w: OPKIT_TRANSPORT or WithTransport: %w", attr.ErrInvalid, err)
 	}
 	if err := c.completePrecision(); err != nil {
@@ -73,13 +72,15 @@ func (c *Config) complete() (err error) {
 		return err
 	}
 	c.Threads = cmp.Or(c.Threads, runtime.GOMAXPROCS(0))
-	c.StartTimeout = cmp.Or(c.StartTimeout, launch.DefaultTimeout)
+	c.StartTimeout = cmp.Or(c.StartTimeout, defaultStartTimeout)
 	c.FreezeAfter = cmp.Or(c.FreezeAfter, defaultFreezeAfter)
 	c.Grace = cmp.Or(c.Grace, defaultGrace)
 	if c.Notices = c.Log; c.Log == nil {
 		c.Log, c.Notices = logging.FromEnvironment(), logging.ForNotices()
 	}
-	if !c.FoldersGiven {
+	if !supervise.Enabled && len(c.Folders) > 0 {
+		return fmt.Errorf("%w: WithBackendFolders: %w", attr.ErrInvalid, supervise.ErrDisabled)
+	} else if supervise.Enabled && !c.FoldersGiven {
 		c.Folders = discover.DefaultFolders()
 	}
 	c.Launcher = strings.Fields(os.Getenv("OPKIT_LAUNCHER"))

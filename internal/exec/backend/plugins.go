@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/plugin/supervise"
-	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/registry"
 )
@@ -135,10 +134,7 @@ func (s *Set) memberFor(status *supervise.Status) member {
 	case instance == nil:
 		m.entry = registry.Backend{Name: m.info.Name, Priority: m.info.Priority, Features: m.info.Features}
 	case !registered:
-		m.backend = &Backend{Distant: instance.Transport() != transport.Mailbox.String() || status.State == supervise.OnTrial}
-		if instance.Transport() == transport.Inline.String() {
-			m.backend.WorkFor = func(bytes int) int { return transport.InlineWork(bytes, s.config.Threads) }
-		}
+		m.backend = &Backend{Distant: instance.Distant || status.State == supervise.OnTrial, WorkFor: instance.WorkFor}
 		m.entry = s.register(m.backend, instance, servedKernels(status))
 	}
 	return m

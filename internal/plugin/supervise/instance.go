@@ -11,8 +11,6 @@ import (
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/memory/arena"
-	"github.com/opkit/opkit/internal/plugin/launch"
-	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -31,8 +29,15 @@ const ticksToFreeze = 4
 type Instance struct {
 	Description engine.Description
 
-	process *launch.Process
-	client  *transport.Client
+	// Distant says that it has no mailbox, so that a crossing takes tens of microseconds.
+	Distant bool
+	// WorkFor, unless nil, gives the least work that repays sending it so many bytes.
+	WorkFor func(bytes int) int
+
+	process process
+	client  client
+	level   string
+	exit    func() fmt.Stringer
 	memory  *arena.Arena // the one that the process can reach; nil if attached
 
 	users    atomic.Int64 // calls that the process has not answered
@@ -43,11 +48,27 @@ type Instance struct {
 	frozen   atomic.Int64 // for how long it was silent, if that is why it was killed
 }
 
+// process and client are a launch.Process and a transport.Client, which a host without plugins must not import.
+type (
+	process interface {
+		Pid() int
+		Exited() <-chan struct{}
+		Ping(context.Context) error
+		Kill()
+		Stop()
+	}
+	client interface {
+		engine.Runner
+		WhyLost() error
+		Close() error
+	}
+)
+
 // Pid is the process id, or 0 for an attached backend.
 func (in *Instance) Pid() int { return in.process.Pid() }
 
 // Transport names the level in use.
-func (in *Instance) Transport() string { return in.client.Level().String() }
+func (in *Instance) Transport() string { return in.level }
 
 // Run implements engine.Runner.
 func (in *Instance) Run(ctx context.Context, request *engine.Request) error {
@@ -187,7 +208,7 @@ func (in *Instance) dead() bool {
 }
 
 func (in *Instance) causeOfDeath() error {
-	exit := in.process.Exit()
+	exit := in.exit()
 	if silence := time.Duration(in.frozen.Load()); silence != 0 {
 		return fmt.Errorf("it froze, giving no health answer for %v, and was ended: %v", silence, exit)
 	}

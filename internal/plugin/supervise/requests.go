@@ -13,6 +13,11 @@ import (
 // ErrUnknown says that no plugin has the name.
 var ErrUnknown = errors.New("no plugin has that name")
 
+// ErrDisabled is the answer to any wish for a plugin, unless Enabled.
+var ErrDisabled = &discover.Refusal{
+	Reason: "the host was built with the tag opkit_noplugins", Remedy: "build it without that tag, or link the backend in with WithBackend",
+}
+
 // Load starts the backend at path, in place of any with its name, and returns the name.
 func (s *Supervisor) Load(ctx context.Context, path string) (string, error) {
 	path, err := filepath.Abs(path)
@@ -31,6 +36,9 @@ func (s *Supervisor) Attach(ctx context.Context, address string) (string, error)
 
 // request loads a file ahead of all others. If that fails, the file is left as it was.
 func (s *Supervisor) request(ctx context.Context, path string, source func(*file) starter) (string, error) {
+	if !Enabled {
+		return "", ErrDisabled
+	}
 	ctx, leave, err := s.join(ctx)
 	if err != nil {
 		return "", err

@@ -1,3 +1,5 @@
+//go:build !opkit_noplugins
+
 package supervise
 
 import (
@@ -13,11 +15,23 @@ import (
 	"github.com/opkit/opkit/internal/proto/transport"
 )
 
+// Enabled is false in a host that is built with the tag opkit_noplugins.
+const Enabled = true
+
+// CheckTransport says whether name will do for Settings.Transport.
+func CheckTransport(name string) error {
+	_, err := transport.ParseLevel(name)
+	return err
+}
+
+func sweepSockets() { launch.Sweep() }
+
 // launch starts a process of a program that was found at origin. If it fails after the backend has described itself,
 // it returns the Instance too, which the caller must stop.
 func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, memory *arena.Arena, when checkWhen) (*Instance, error) {
+	level, _ := transport.ParseLevel(s.Transport) // the host has checked it
 	client, err := transport.New(transport.Config{
-		Arena: memory.Region(), Level: s.Transport, Threads: s.host.Threads, Grace: s.Grace,
+		Arena: memory.Region(), Level: level, Threads: s.host.Threads, Grace: s.Grace,
 	})
 	if err != nil {
 		return nil, withRemedy(err, "unset OPKIT_TRANSPORT")
@@ -34,7 +48,7 @@ func (s *Supervisor) launch(ctx context.Context, program *discover.Program, orig
 	}
 	instance, err := s.connect(ctx, client, process, memory)
 	if err == nil && !s.NoCheck {
-		err = s.vouchFor(ctx, instance, program, spec, when)
+		err = s.vouchFor(ctx, instance, program, spec.Environment(), when)
 	}
 	return instance, err
 }
@@ -75,8 +89,9 @@ func (s *Supervisor) connect(ctx context.Context, client *transport.Client, proc
 	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
 	defer cancel()
 	in := &Instance{process: process, client: client, memory: memory, drained: make(chan struct{})}
+	in.exit = func() fmt.Stringer { return process.Exit() }
 	if err := client.Connect(ctx, process); err != nil {
-		return nil, in.refuse(err, "correct its description, or rebuild it against this host's release of opkit")
+		return nil, in.refuse(process, err, "correct its description, or rebuild it against this host's release of opkit")
 	}
 	in.Description = client.Description()
 	in.Description.Version = plain(in.Description.Version)
@@ -87,15 +102,19 @@ func (s *Supervisor) connect(ctx context.Context, client *transport.Client, proc
 		return in, withRemedy(err, "other backends serve in its place; to use it, run on a CPU that has the feature, with "+cpu.DisableVariable+" unset")
 	}
 	if err := client.Start(ctx); err != nil {
-		return in, in.refuse(err, "give it what it needs to start, and unset any OPKIT_TRANSPORT that it lacks")
+		return in, in.refuse(process, err, "give it what it needs to start, and unset any OPKIT_TRANSPORT that it lacks")
+	}
+	in.level, in.Distant = client.Level().String(), client.Level() != transport.Mailbox
+	if client.Level() == transport.Inline {
+		in.WorkFor = func(bytes int) int { return transport.InlineWork(bytes, s.host.Threads) }
 	}
 	return in, nil
 }
 
 // refuse stops a process that has failed, and adds its last words to the error.
-func (in *Instance) refuse(err error, remedy string) error {
+func (in *Instance) refuse(process *launch.Process, err error, remedy string) error {
 	in.stop()
-	if exit := in.process.Exit(); exit.Stderr != "" {
+	if exit := process.Exit(); exit.Stderr != "" {
 		err = fmt.Errorf("%w: %v", err, exit)
 	}
 	return withRemedy(err, remedy)

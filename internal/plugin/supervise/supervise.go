@@ -21,9 +21,7 @@ import (
 	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
-	"github.com/opkit/opkit/internal/plugin/launch"
 	"github.com/opkit/opkit/internal/plugin/trial"
-	"github.com/opkit/opkit/internal/proto/transport"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -36,7 +34,7 @@ type Settings struct {
 	Policy       discover.Policy
 	Launcher     []string
 	Env          []string
-	Transport    transport.Level
+	Transport    string // the name of a level, or "" for the best
 	NoWatch      bool
 	NoCheck      bool
 	TrialCalls   int           // how many real calls a new version must get right; 0 for no trials
@@ -102,7 +100,13 @@ func New(settings Settings, host Host) *Supervisor {
 // Open starts the backends in the search folders, all at once, and then begins to watch. A file that
 // is refused is no error.
 func (s *Supervisor) Open(ctx context.Context) error {
-	s.tasks.Go(launch.Sweep)
+	if !Enabled {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.publish()
+		return ctx.Err()
+	}
+	s.tasks.Go(sweepSockets)
 	s.tasks.Go(discover.Sweep)
 
 	found := s.list()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/internal/plugin/discover"
-	"github.com/opkit/opkit/internal/plugin/launch"
 )
 
 // checkWhen says whether an earlier pass of the quick check will do.
@@ -19,14 +18,14 @@ const (
 )
 
 // vouchFor sees that a new process passes the quick check, or that one just like it has.
-func (s *Supervisor) vouchFor(ctx context.Context, in *Instance, program *discover.Program, spec launch.Spec, when checkWhen) error {
-	before := s.fingerprint(in, program, spec)
+func (s *Supervisor) vouchFor(ctx context.Context, in *Instance, program *discover.Program, env []string, when checkWhen) error {
+	before := s.fingerprint(in, program, env)
 	if when == unlessPassed && program.HasPassed(before) {
 		return nil
 	}
 	err := s.check(ctx, in)
 	switch {
-	case err == nil && s.fingerprint(in, program, spec) == before: // it differs if kernels load code as they go
+	case err == nil && s.fingerprint(in, program, env) == before: // it differs if kernels load code as they go
 		program.RememberPass(before)
 	case err != nil && ctx.Err() == nil && !isShortage(err):
 		program.ForgetPasses()
@@ -34,8 +33,8 @@ func (s *Supervisor) vouchFor(ctx context.Context, in *Instance, program *discov
 	return err
 }
 
-func (s *Supervisor) fingerprint(in *Instance, program *discover.Program, spec launch.Spec) discover.Fingerprint {
-	if len(spec.Launcher) > 0 { // it may run anything, anywhere
+func (s *Supervisor) fingerprint(in *Instance, program *discover.Program, env []string) discover.Fingerprint {
+	if len(s.Launcher) > 0 { // it may run anything, anywhere
 		return ""
 	}
 	d := &in.Description
@@ -46,5 +45,5 @@ func (s *Supervisor) fingerprint(in *Instance, program *discover.Program, spec l
 		}
 	}
 	return program.Fingerprint(in.Pid(), fmt.Sprintf("%q %q %q %d %s %q %q %x",
-		cpu.Brand(), s.host.Features.List(), spec.Environment(), s.host.Threads, in.Transport(), d.Name, d.Version, serving))
+		cpu.Brand(), s.host.Features.List(), env, s.host.Threads, in.Transport(), d.Name, d.Version, serving))
 }
