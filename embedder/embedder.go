@@ -13,7 +13,7 @@ import (
 	"io/fs"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/embedder/internal/wordpiece"
+	"github.com/opkit/opkit/embedder/internal/tokenizerfiles"
 	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
@@ -29,7 +29,7 @@ var (
 type Model struct {
 	rt        *opkit.Runtime
 	program   *opkit.Program
-	tokenizer *wordpiece.Tokenizer
+	tokenizer *tokenizerfiles.Tokenizer
 	poolings  []pooling
 	prompt    string
 
@@ -50,20 +50,20 @@ func Load(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokenizer, maxLength, err := wordpiece.Load(p.encoder, wordpiece.Options{Class: c.Tokenizer, Lowercase: p.Lowercase})
+	tokenizer, err := tokenizerfiles.Load(p.encoder, tokenizerfiles.Options{Class: c.Tokenizer, Lowercase: p.Lowercase})
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{
 		rt: rt, tokenizer: tokenizer, poolings: p.poolings, prompt: p.prompt,
 		dim: c.Width * len(p.poolings), vocabulary: c.Vocabulary,
-		maxTokens: min(cmp.Or(p.MaxTokens, maxLength, c.Positions), c.Positions),
+		maxTokens: min(cmp.Or(p.MaxTokens, tokenizer.MaxLength, c.Positions), c.Positions),
 	}
 	if m.maxTokens < 2 {
 		return nil, fmt.Errorf("%w: it limits a text to %d tokens; want at least 2", ErrInvalid, m.maxTokens)
 	}
-	if tokenizer.Size() > c.Vocabulary {
-		return nil, modelfile.Invalidf(configFile, "vocab_size is %d, but the tokenizer has %d ids", c.Vocabulary, tokenizer.Size())
+	if tokenizer.Listed > c.Vocabulary {
+		return nil, modelfile.Invalidf(configFile, "vocab_size is %d, but the tokenizer has %d ids", c.Vocabulary, tokenizer.Listed)
 	}
 	if m.program, err = buildProgram(ctx, rt, c, p); err != nil {
 		return nil, err
@@ -105,7 +105,10 @@ func (m *Model) Tokenize(text string) []int32 {
 }
 
 func (m *Model) tokenize(ctx context.Context, text string) ([]int32, error) {
-	return m.tokenizer.Encode(ctx, m.prompt+text, m.maxTokens)
+	truncation := m.tokenizer.Truncation()
+	truncation.MaxLength = m.maxTokens
+	encoding, err := m.tokenizer.WithTruncation(truncation).Encode(ctx, m.prompt+text)
+	return encoding.IDs, err
 }
 
 // Encode returns the embedding of each text, normalised if the model says so.

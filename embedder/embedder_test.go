@@ -172,12 +172,10 @@ func TestRefusals(t *testing.T) {
 		{"1_Pooling/config.json", "", `{"pooling_mode": 3}`, ErrInvalid, "pooling_mode"},
 		{"1_Pooling/config.json", "", "", fs.ErrNotExist, "1_Pooling"},
 		{"sentence_bert_config.json", "32", "1", ErrInvalid, "1 tokens"},
-		{"tokenizer.json", `"BertNormalizer"`, `"NFKC"`, ErrUnsupported, "NFKC"},
-		{"tokenizer.json", "", `{"model": {"type": "Unigram", "vocab": [["a", 0]]}}`, ErrUnsupported, "Unigram"},
+		{"tokenizer.json", `"version": "1.0"`, `"version": "2.0"`, ErrUnsupported, "2.0"},
+		{"tokenizer.json", "", `{"model": {"type": "Trigram", "vocab": [["a", 0]]}}`, ErrUnsupported, "Trigram"},
 		{"tokenizer_config.json", `"unk_token": "[UNK]"`, `"unk_token": "?"`, ErrInvalid, `lacks "?"`},
 		{"tokenizer_config.json", `"[CLS]"`, `7`, ErrInvalid, "cls_token"},
-		{"tokenizer_config.json", `"[CLS]"`, `{"content": "<s>", "single_word": true}`, ErrUnsupported, "single_word"},
-		{"tokenizer_config.json", "BertTokenizer", "BertJapaneseTokenizer", ErrUnsupported, "BertJapaneseTokenizer"},
 		{"tokenizer.json", "", "", fs.ErrNotExist, "tokenizer.json"},
 		{"model.safetensors", "", "version https://git-lfs.github.com/spec/v1\n", ErrInvalid, "model.safetensors"},
 		{"model.safetensors", "", "", fs.ErrNotExist, "model.safetensors"},
@@ -208,8 +206,8 @@ func TestAVocabularyMayEndInBlankLines(t *testing.T) {
 
 func TestTheModelsConfigMayNameTheTokenizer(t *testing.T) {
 	fsys := files(t, "distilbert")
-	fsys["config.json"].Data = append([]byte(`{"tokenizer_class": "MPNetTokenizer",`), fsys["config.json"].Data[1:]...)
-	if _, err := Load(t.Context(), open(t), fsys); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "MPNetTokenizer") {
+	fsys["config.json"].Data = append([]byte(`{"tokenizer_class": "BertJapaneseTokenizer",`), fsys["config.json"].Data[1:]...)
+	if _, err := Load(t.Context(), open(t), fsys); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "BertJapaneseTokenizer") {
 		t.Errorf("got %v", err)
 	}
 }

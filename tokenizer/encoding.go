@@ -1,5 +1,11 @@
 package tokenizer
 
+import (
+	"cmp"
+
+	"github.com/opkit/opkit/tokenizer/internal/spec"
+)
+
 // An Encoding is the tokens of a text or a pair. Each slice but Overflow has one element for each token.
 type Encoding struct {
 	IDs []int32
@@ -35,3 +41,32 @@ const (
 	Right Side = iota
 	Left
 )
+
+// newEncoding has room for size tokens. Its slices share one allocation, but not their capacity.
+func newEncoding(size int) Encoding {
+	memory := make([]int32, 6*size)
+	part := func(i int) []int32 { return memory[i*size : i*size : (i+1)*size] }
+	return Encoding{
+		IDs: part(0), TypeIDs: part(1), AttentionMask: part(2), SpecialTokensMask: part(3),
+		WordIDs: part(4), SequenceIDs: part(5), Offsets: make([]Span, 0, size),
+	}
+}
+
+func (e *Encoding) add(id, typeID, attention, special int32, span Span, word, sequence int32) {
+	e.IDs = append(e.IDs, id)
+	e.TypeIDs = append(e.TypeIDs, typeID)
+	e.AttentionMask = append(e.AttentionMask, attention)
+	e.SpecialTokensMask = append(e.SpecialTokensMask, special)
+	e.Offsets = append(e.Offsets, span)
+	e.WordIDs = append(e.WordIDs, word)
+	e.SequenceIDs = append(e.SequenceIDs, sequence)
+}
+
+func (e *Encoding) addSpecial(id, typeID, attention int32) {
+	e.add(id, typeID, attention, 1, Span{}, -1, noText)
+}
+
+func readSide(direction string) (Side, error) {
+	side, err := spec.Choice("direction", cmp.Or(direction, "Right"), "Right", "Left")
+	return Side(side), err
+}

@@ -12,7 +12,13 @@
 // docs/tokenizer.md lists the components that are supported.
 package tokenizer
 
-import "github.com/opkit/opkit/internal/format/modelfile"
+import (
+	"github.com/opkit/opkit/internal/format/modelfile"
+	"github.com/opkit/opkit/tokenizer/internal/decoder"
+	"github.com/opkit/opkit/tokenizer/internal/model"
+	"github.com/opkit/opkit/tokenizer/internal/normalizer"
+	"github.com/opkit/opkit/tokenizer/internal/pretokenizer"
+)
 
 // Errors to test for with errors.Is. A missing file matches fs.ErrNotExist.
 var (
@@ -22,9 +28,18 @@ var (
 	ErrUnsupported = modelfile.ErrUnsupported
 )
 
-// A Tokenizer never changes, and is safe for concurrent use. The methods whose
+// A Tokenizer comes from Load. It never changes, and is safe for concurrent use. The methods whose
 // names start with With return a cheap copy that shares the vocabulary.
 type Tokenizer struct {
+	// The stages, in the order in which a text meets them.
+	added         addedTokens
+	normalizer    normalizer.Normalizer
+	preTokenizer  pretokenizer.PreTokenizer
+	model         *model.Model
+	postProcessor postProcessor
+	decoder       decoder.Decoder
+	size          int
+
 	truncation    Truncation
 	padding       Padding
 	noSpecial     bool

@@ -1,4 +1,4 @@
-package wordpiece
+package tokenizerfiles
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/opkit/opkit/internal/format/modelfile"
+	"github.com/opkit/opkit/tokenizer"
 )
 
 var corpus = flag.String("corpus", "", "a `folder` that testdata/make_cases.py wrote")
@@ -24,16 +25,20 @@ const limit = 48
 
 func load(t *testing.T, folder string) *Tokenizer {
 	t.Helper()
-	tokenizer, _, err := Load(os.DirFS(folder), Options{})
+	tokenizer, err := Load(os.DirFS(folder), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return tokenizer
 }
 
-func encode(tokenizer *Tokenizer, text string, limit int) []int32 {
-	ids, _ := tokenizer.Encode(context.Background(), text, limit)
-	return ids
+func limited(t *Tokenizer, limit int) *tokenizer.Tokenizer {
+	return t.WithTruncation(tokenizer.Truncation{MaxLength: limit})
+}
+
+func encode(t *Tokenizer, text string, limit int) []int32 {
+	encoding, _ := limited(t, limit).Encode(context.Background(), text)
+	return encoding.IDs
 }
 
 func checkCases(t *testing.T, folder string) {
@@ -81,7 +86,7 @@ func TestAnyBytesAreCutToTheLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text, limit := string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")), rapid.IntRange(2, 12).Draw(t, "limit")
 		whole := encode(tokenizer, text, 1<<20)
-		want := append(slices.Clone(whole[:min(len(whole), limit)-1]), tokenizer.last)
+		want := append(slices.Clone(whole[:min(len(whole), limit)-1]), whole[len(whole)-1])
 		if got := encode(tokenizer, text, limit); !slices.Equal(got, want) {
 			t.Fatalf("got %v; want %v", got, want)
 		}
@@ -101,7 +106,7 @@ func TestSettingsGovernAPlainVocabulary(t *testing.T) {
 		{`{"do_lower_case": false, "strip_accents": null}`, false, 6},
 		{`{"do_lower_case": false}`, true, 4},
 	} {
-		tokenizer, _, err := Load(fstest.MapFS{
+		tokenizer, err := Load(fstest.MapFS{
 			vocabularyFile: {Data: []byte(vocabulary)},
 			settingsFile:   {Data: []byte(c.settings)},
 			addedFile:      {Data: []byte(`{"x-y": 7}`)},
@@ -116,29 +121,13 @@ func TestSettingsGovernAPlainVocabulary(t *testing.T) {
 }
 
 func TestLinesMayEndInCR(t *testing.T) {
-	tokenizer, _, err := Load(fstest.MapFS{vocabularyFile: {Data: []byte("[UNK]\r[CLS]\r[SEP]\ra\r")}}, Options{})
+	tokenizer, err := Load(fstest.MapFS{vocabularyFile: {Data: []byte("[UNK]\r[CLS]\r[SEP]\ra\r")}}, Options{})
 	if err != nil || !slices.Equal(encode(tokenizer, "a", limit), []int32{1, 3, 2}) {
 		t.Errorf("got %+v, %v", tokenizer, err)
 	}
 }
 
-func TestChunksDoNotChangeTheIDs(t *testing.T) {
-	fragments := rapid.SampledFrom([]string{
-		"the", "cat", "s", " ", "\t", ",", "É", "東", "한", "[SEP]", "[SE", "P]", "<x>", "y", "New", " york", "\u0301", "\u200b",
-		"\U0001D165", "\U0001D16D", "\xff", "\x80", "\xe6\x9d", strings.Repeat("a", 99), strings.Repeat("😀", 50),
-	})
-	whole, chunked := load(t, "testdata/uncased"), load(t, "testdata/uncased")
-	whole.chunkSize = 1 << 30
-	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Join(rapid.SliceOfN(fragments, 0, 60).Draw(t, "text"), "")
-		chunked.chunkSize = rapid.IntRange(1, 20).Draw(t, "size")
-		if got, want := encode(chunked, text, 1<<20), encode(whole, text, 1<<20); !slices.Equal(got, want) {
-			t.Fatalf("got %v; want %v", got, want)
-		}
-	})
-}
-
-// A countdown ends when it has been asked some number of times, which Encode does once for each chunk.
+// A countdown ends when it has been asked some number of times, which Encode does several times for each start of a text that it tries.
 type countdown struct {
 	context.Context
 	left int
@@ -158,9 +147,9 @@ func TestLongTextsAreReadOnlyAsFarAsNeededAndAllowed(t *testing.T) {
 		// These give too few tokens to stop at.
 		"a": context.DeadlineExceeded, " ": context.DeadlineExceeded, "\u0301": context.DeadlineExceeded, "\x80": context.DeadlineExceeded,
 	} {
-		ids, err := tokenizer.Encode(&countdown{t.Context(), 3}, strings.Repeat(unit, 100*chunkSize), limit)
-		if !errors.Is(err, want) || err == nil && len(ids) != limit {
-			t.Errorf("%q: got %d ids, %v; want %v", unit, len(ids), err, want)
+		encoding, err := limited(tokenizer, limit).Encode(&countdown{t.Context(), 10}, strings.Repeat(unit, 100<<10))
+		if !errors.Is(err, want) || err == nil && len(encoding.IDs) != limit {
+			t.Errorf("%q: got %d ids, %v; want %v", unit, len(encoding.IDs), err, want)
 		}
 	}
 }
@@ -182,7 +171,7 @@ func TestFoldersGiveTheIDsOfTransformers(t *testing.T) {
 			for name, text := range folder.Files {
 				files[name] = &fstest.MapFile{Data: []byte(text)}
 			}
-			tokenizer, _, err := Load(files, Options{})
+			tokenizer, err := Load(files, Options{})
 			if err != nil {
 				t.Fatal(err)
 			}

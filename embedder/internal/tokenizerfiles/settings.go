@@ -1,4 +1,4 @@
-package wordpiece
+package tokenizerfiles
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/opkit/opkit/internal/format/modelfile"
 )
@@ -17,6 +16,8 @@ type settings struct {
 	Lowercase    bool                 `json:"do_lower_case"`
 	StripAccents *bool                `json:"strip_accents"`
 	Ideographs   bool                 `json:"tokenize_chinese_chars"`
+	PrefixSpace  *bool                `json:"add_prefix_space"`
+	TrimOffsets  bool                 `json:"trim_offsets"`
 	MaxLength    float64              `json:"model_max_length"` // 1e30 stands for none
 	OldMaxLength float64              `json:"max_len"`
 	Truncation   string               `json:"truncation_side"`
@@ -25,40 +26,17 @@ type settings struct {
 
 	special  specialTokens
 	oldAdded []addedToken // added_tokens.json
-	rebuilds bool         // they replace all of tokenizer.json but its tokens
+	found    bool
 }
 
-// The classes of transformers that are BERT's tokenizer, and those that take
-// tokenizer.json as it is. Each name may also end in "Fast".
-var (
-	bertClasses = []string{
-		"BertTokenizer", "ConvBertTokenizer", "DistilBertTokenizer", "DPRContextEncoderTokenizer", "DPRQuestionEncoderTokenizer",
-		"ElectraTokenizer", "LayoutLMTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer",
-	}
-	plainClasses = []string{"PreTrainedTokenizer", "TokenizersBackend"}
-)
-
-func readSettings(fsys fs.FS, modelsClass string) (*settings, error) {
-	s := &settings{Lowercase: true, Ideographs: true}
+func readSettings(fsys fs.FS) (*settings, error) {
+	s := &settings{Lowercase: true, Ideographs: true, TrimOffsets: true}
 	err := modelfile.ReadJSON(fsys, settingsFile, s)
-	found := err == nil
-	if found {
+	if s.found = err == nil; s.found {
 		err = modelfile.ReadJSON(fsys, settingsFile, &s.special)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
-	}
-	file, class := settingsFile, s.Class
-	if class == "" {
-		file, class = "config.json", modelsClass
-	}
-	switch name := strings.TrimSuffix(class, "Fast"); {
-	case class == "":
-		s.rebuilds = found
-	case slices.Contains(bertClasses, name):
-		s.rebuilds = true
-	case !slices.Contains(plainClasses, name):
-		return nil, modelfile.Unsupportedf(file, "tokenizer_class is %q; want BertTokenizer or PreTrainedTokenizerFast", class)
 	}
 	if s.special.adoptAdditional(); s.Added != nil {
 		return s, nil
@@ -85,21 +63,6 @@ func (s *settings) maxLength() int {
 		return int(length)
 	}
 	return 0
-}
-
-// rebuild makes d the tokenizer that the settings describe.
-func (s *settings) rebuild(d *description) {
-	bert := defaults()
-	d.Model.Prefix, d.Model.LongestWord = bert.Model.Prefix, bert.Model.LongestWord
-	d.Normalizer = normalizer{Clean: true, Ideographs: s.Ideographs, StripAccents: s.StripAccents, Lowercase: s.Lowercase}
-	d.Model.Unknown = s.special.withDefault("unk_token", d.Model.Unknown)
-	d.first = s.special.withDefault("cls_token", d.first)
-	d.last = s.special.withDefault("sep_token", d.last)
-	s.special.withDefault("pad_token", "[PAD]")
-	s.special.withDefault("mask_token", "[MASK]")
-	if s.Added != nil {
-		d.Added = nil
-	}
 }
 
 // listedTokens returns the added tokens that the files give ids, in their order.

@@ -4,7 +4,7 @@ With no arguments: the small vocabulary and cases in this folder.
 With MODEL and FOLDER: every code point and 200,000 random texts, for a real model:
 
     python make_cases.py sentence-transformers/all-MiniLM-L6-v2 /tmp/corpus
-    go test ./embedder/internal/wordpiece -run Corpus -corpus /tmp/corpus
+    go test ./embedder/internal/tokenizerfiles -run Corpus -corpus /tmp/corpus
 """
 
 import json

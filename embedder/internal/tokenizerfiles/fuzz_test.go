@@ -1,4 +1,4 @@
-package wordpiece
+package tokenizerfiles
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ func FuzzLoad(f *testing.F) {
 		`"model":{"continuing_subword_prefix":"#","vocab":{"[UNK]":0,"c":1,"s":2,"a":3,"#b":4}}}`), []byte(nil), []byte(`{"model_max_length":9}`), text)
 	f.Fuzz(func(t *testing.T, isJSON bool, vocabulary, added, settings []byte, text string) {
 		name := map[bool]string{false: vocabularyFile, true: tokenizerFile}[isJSON]
-		tokenizer, _, err := Load(fstest.MapFS{name: {Data: vocabulary}, addedFile: {Data: added}, settingsFile: {Data: settings}}, Options{})
+		tokenizer, err := Load(fstest.MapFS{name: {Data: vocabulary}, addedFile: {Data: added}, settingsFile: {Data: settings}}, Options{})
 		if err != nil {
 			if !errors.Is(err, modelfile.ErrInvalid) && !errors.Is(err, modelfile.ErrUnsupported) || printable.Text(err.Error()) != err.Error() {
 				t.Errorf("untyped or unprintable error: %q", err)
@@ -28,8 +28,11 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		all, few := encode(tokenizer, text, 1<<20), encode(tokenizer, text, 4)
-		if slices.Min(all) < 0 || int(max(all[0], all[len(all)-1])) >= tokenizer.Size() {
-			t.Errorf("got %v from %d ids", all, tokenizer.Size())
+		if len(encode(tokenizer, "", 4)) != 2 || len(all) < 2 || few == nil || all[len(all)-1] != encode(tokenizer, "", 4)[1] {
+			return // it does not frame a text as BERT does
+		}
+		if slices.Min(all) < 0 || int(slices.Max(encode(tokenizer, "", 4))) >= tokenizer.Listed {
+			t.Errorf("got %v from %d ids", all, tokenizer.Listed)
 		}
 		if want := append(slices.Clone(all[:min(len(all), 4)-1]), all[len(all)-1]); !slices.Equal(few, want) {
 			t.Errorf("%v was cut to %v", all, few)

@@ -1,4 +1,4 @@
-package wordpiece
+package tokenizerfiles
 
 import (
 	"bytes"
