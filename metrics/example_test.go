@@ -2,8 +2,11 @@ package metrics_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -13,11 +16,30 @@ import (
 )
 
 func ExampleNewCollector() {
-	rt, err := opkit.Open(context.Background())
+	ctx := context.Background()
+	rt, err := opkit.Open(ctx, opkit.WithBackendFolders()) // no plugins, so calls run on builtin
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer rt.Close()
-	prometheus.MustRegister(metrics.NewCollector(rt))
-	http.Handle("GET /metrics", promhttp.Handler())
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics.NewCollector(rt))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+
+	x, _ := opkit.FromSlice(rt, []float32{1, -2, 3})
+	if _, err := rt.Relu(ctx, x); err != nil {
+		log.Fatal(err)
+	}
+
+	// A service would serve mux. This makes the request that Prometheus would.
+	response := httptest.NewRecorder()
+	mux.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil))
+	for line := range strings.Lines(response.Body.String()) {
+		if strings.HasPrefix(line, "opkit_calls_total") {
+			fmt.Print(line)
+		}
+	}
+	// Output: opkit_calls_total{backend="builtin",op="relu"} 1
 }

@@ -5,26 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"testing/fstest"
+	"os"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/backends/native"
-	"github.com/opkit/opkit/internal/check/onnxtext"
 	"github.com/opkit/opkit/onnx"
 )
 
-var models = fstest.MapFS{
-	"model.onnx": {Data: onnxtext.Model(`opset 17
-		input x float32[batch,2]
-		y = Add x float32:[10,20]
-		output y float32[batch,2]`)},
-	"text.onnx": {Data: onnxtext.Model(`opset 20
-		input text string[1]
-		words,count = StringSplit text
-		output count int64[1]`)},
-}
-
-func ExampleLoad() {
+// The model adds [10, 20] to each row of its input x.
+func ExampleLoadFile() {
 	ctx := context.Background()
 	rt, err := opkit.Open(ctx)
 	if err != nil {
@@ -32,7 +20,7 @@ func ExampleLoad() {
 	}
 	defer rt.Close()
 
-	program, err := onnx.Load(ctx, rt, models, "model.onnx")
+	program, err := onnx.LoadFile(ctx, rt, "testdata/add.onnx")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -47,31 +35,46 @@ func ExampleLoad() {
 	// Output: [11 22] <nil>
 }
 
-// The file is onnx/model.onnx of Xenova/all-MiniLM-L6-v2.
-func ExampleLoadFile() {
+// Load takes any fs.FS, so a model can be compiled into the program with embed.FS.
+func ExampleLoad() {
 	ctx := context.Background()
-	rt, err := opkit.Open(ctx, opkit.WithBackend(native.New()))
+	rt, err := opkit.Open(ctx)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer rt.Close()
 
-	program, err := onnx.LoadFile(ctx, rt, "minilm.onnx")
+	program, err := onnx.Load(ctx, rt, os.DirFS("testdata"), "add.onnx")
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer program.Close()
 
-	ids, _ := opkit.FromSlice(rt, []int64{101, 7592, 2088, 102}, 1, 4)
-	mask, _ := opkit.FromSlice(rt, []int64{1, 1, 1, 1}, 1, 4)
-	types, _ := opkit.FromSlice(rt, []int64{0, 0, 0, 0}, 1, 4)
-	outputs, err := program.Run(ctx,
-		opkit.Input("input_ids", ids), opkit.Input("attention_mask", mask), opkit.Input("token_type_ids", types))
+	for _, input := range program.Inputs() {
+		fmt.Printf("%s %v %q\n", input.Name, input.Meta, input.DimNames)
+	}
+	// Output: x float32[-1,2] ["batch" ""]
+}
+
+func ExampleDescribeFile() {
+	ctx := context.Background()
+	rt, err := opkit.Open(ctx)
 	if err != nil {
 		log.Fatal(err)
 	}
-	hidden, err := opkit.Values[float32](outputs[0])
-	fmt.Println(len(hidden), err)
+	defer rt.Close()
+
+	description, err := onnx.DescribeFile(ctx, rt, "testdata/add.onnx")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, op := range description.Ops {
+		fmt.Println(op.Nodes, op.Type)
+	}
+	fmt.Println("supported:", len(description.Unsupported) == 0)
+	// Output:
+	// 1 Add
+	// supported: true
 }
 
 func ExampleUnsupportedError() {
@@ -82,7 +85,7 @@ func ExampleUnsupportedError() {
 	}
 	defer rt.Close()
 
-	_, err = onnx.Load(ctx, rt, models, "text.onnx")
+	_, err = onnx.LoadFile(ctx, rt, "testdata/strings.onnx")
 	if refusal, ok := errors.AsType[*onnx.UnsupportedError](err); ok {
 		for _, u := range refusal.Unsupported {
 			fmt.Println(u)

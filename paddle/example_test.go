@@ -32,3 +32,24 @@ func ExampleLoad() {
 	fmt.Println(outputs[0].Shape())
 	// Output: [1 3 8]
 }
+
+func ExampleDescribeFile() {
+	ctx := context.Background()
+	rt, err := opkit.Open(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+
+	description, err := paddle.DescribeFile(ctx, rt, "testdata/layers/encoder/model.json")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, input := range description.Inputs {
+		fmt.Println(input.Name, input.Meta)
+	}
+	fmt.Println("supported:", len(description.Unsupported) == 0)
+	// Output:
+	// ids int64[-1,-1]
+	// supported: true
+}
