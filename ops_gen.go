@@ -120,15 +120,16 @@ func (rt *Runtime) Atanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 	return rt.runOne(ctx, "atanh", []*Tensor{x}, nil, args)
 }
 
-// Attention gives softmax(scale·q·kᵀ + mask)·v for each head. A query that
-// sees no key gives zeros. What a causal query may not see cannot affect it,
-// even if NaN. The input mask may be nil.
+// Attention gives softmax(scale·q·kᵀ + mask)·v for each head. A query
+// whose keys are all masked gives zeros. Keys and values that the causal mask
+// hides do not affect the result, even if they are NaN. The input mask may be
+// nil.
 //
 // Optional attributes, given with [Attr]:
 //   - scale (default 0): multiplies the scores; 0 means 1/sqrt(dim)
 //   - causal (default false; see [Causal]): query i sees only keys 0 to i
-//   - causal_from_end (default false): query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal
-//   - grouped_heads (default false): k and v may have fewer heads than q, each serving an equal run of q's heads
+//   - causal_from_end (default false): query i sees only keys 0 to i + keys - queries, as is needed with a key-value cache; it overrides causal
+//   - grouped_heads (default false): grouped-query attention: k and v may have fewer heads than q, each shared by an equal number of consecutive heads of q
 //   - heads_first (default false): k and v are [batch, heads, keys, dim], as caches of past keys store them
 func (rt *Runtime) Attention(ctx context.Context, q *Tensor, k *Tensor, v *Tensor, mask *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "attention", []*Tensor{q, k, v, mask}, nil, args)
@@ -159,12 +160,12 @@ func (rt *Runtime) BitwiseAnd(ctx context.Context, x *Tensor, y *Tensor, args ..
 // dtype's width or more, shifts all of them out.
 //
 // Optional attributes, given with [Attr]:
-//   - is_arithmetic (default true): has no effect: zeros always come in
+//   - is_arithmetic (default true): has no effect: a left shift always fills with zeros
 func (rt *Runtime) BitwiseLeftShift(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "bitwise_left_shift", []*Tensor{x, y}, nil, args)
 }
 
-// BitwiseNot flips every bit of x. A bool has one.
+// BitwiseNot flips every bit of x. For bool, it is logical_not.
 func (rt *Runtime) BitwiseNot(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "bitwise_not", []*Tensor{x}, nil, args)
 }
@@ -178,7 +179,7 @@ func (rt *Runtime) BitwiseOr(ctx context.Context, x *Tensor, y *Tensor, args ...
 // the dtype's width or more, shifts all of them out.
 //
 // Optional attributes, given with [Attr]:
-//   - is_arithmetic (default true): copies of the sign come in; false brings in zeros
+//   - is_arithmetic (default true): true fills with the sign bit, and false with zeros
 func (rt *Runtime) BitwiseRightShift(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "bitwise_right_shift", []*Tensor{x, y}, nil, args)
 }
@@ -188,20 +189,21 @@ func (rt *Runtime) BitwiseXor(ctx context.Context, x *Tensor, y *Tensor, args ..
 	return rt.runOne(ctx, "bitwise_xor", []*Tensor{x, y}, nil, args)
 }
 
-// BlockQuantizedLinear applies a formula to x·wᵀ + bias, where each w is (q
-// - zero_point)·scale and each q has a few bits. The weights stay at that size
-// in memory. The input zeroPoint may be nil. The input bias may be nil.
+// BlockQuantizedLinear applies a formula to x·wᵀ + bias, where each weight w
+// is (q - zero_point)·scale, and q is an integer of 2, 4 or 8 bits. The
+// weights stay at that size in memory. The input zeroPoint may be nil. The
+// input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
-//   - bits (default 4): of each q: 2, 4 or 8
-//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - bits (default 4): the width of each q: 2, 4 or 8
+//   - formula (default ): elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them
 func (rt *Runtime) BlockQuantizedLinear(ctx context.Context, x *Tensor, weight *Tensor, scale *Tensor, zeroPoint *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "block_quantized_linear", append([]*Tensor{x, weight, scale, zeroPoint, bias}, operands...), nil, args)
 }
 
 // Cast converts x to dtype. A float becomes an integer by truncating and
 // saturating, NaN giving 0; integers narrow by wrapping; a complex number gives
-// its real part; all but zero is true.
+// its real part; any nonzero value becomes true.
 func (rt *Runtime) Cast(ctx context.Context, x *Tensor, dtype attr.DataType, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "cast", []*Tensor{x}, []Arg{Attr("dtype", dtype)}, args)
 }
@@ -237,7 +239,7 @@ func (rt *Runtime) Concat(ctx context.Context, x []*Tensor, args ...Arg) (*Tenso
 //   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
 //   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - dilations (default [1,1]; see [Dilations]): the spacing of the filter's elements, as [down, across], or one for both
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
@@ -252,23 +254,24 @@ func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bi
 //   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
 //   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - dilations (default [1,1]; see [Dilations]): the spacing of the filter's elements, as [down, across], or one for both
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2DInteger(ctx context.Context, input *Tensor, filter *Tensor, inputZeroPoint *Tensor, filterZeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv2d_integer", []*Tensor{input, filter, inputZeroPoint, filterZeroPoint}, nil, args)
 }
 
-// Conv2DTranspose adds a copy of the filters for each pixel of x, scaled by it,
-// to an image that is larger by the strides. The paddings are then cut off. The
-// input bias may be nil.
+// Conv2DTranspose is the transposed convolution, or deconvolution: each pixel
+// of x adds a scaled copy of the filters to an output that is larger by the
+// strides. The paddings are then cropped from the output. The input bias may be
+// nil.
 //
 // Optional attributes, given with [Attr]:
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - output_padding (default [0]): lengthens the output at the end of each spatial axis
 //   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
@@ -282,23 +285,24 @@ func (rt *Runtime) Conv2DTranspose(ctx context.Context, x *Tensor, filter *Tenso
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv3D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv3d", []*Tensor{input, filter, bias}, nil, args)
 }
 
-// Conv3DTranspose adds a copy of the filters for each pixel of x, scaled by it,
-// to an image that is larger by the strides. The paddings are then cut off. The
-// input bias may be nil.
+// Conv3DTranspose is the transposed convolution, or deconvolution: each pixel
+// of x adds a scaled copy of the filters to an output that is larger by the
+// strides. The paddings are then cropped from the output. The input bias may be
+// nil.
 //
 // Optional attributes, given with [Attr]:
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - output_padding (default [0]): lengthens the output at the end of each spatial axis
 //   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv3DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
@@ -315,8 +319,8 @@ func (rt *Runtime) Cosh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 	return rt.runOne(ctx, "cosh", []*Tensor{x}, nil, args)
 }
 
-// CumProd gives the running products along an axis. Floats are taken one by
-// one, in float64. Integers wrap.
+// CumProd gives the running products along an axis. Floats are accumulated in
+// order, in float64. Integers wrap.
 //
 // Optional attributes, given with [Attr]:
 //   - exclusive (default false): leave each element out of its own result
@@ -325,8 +329,8 @@ func (rt *Runtime) CumProd(ctx context.Context, x *Tensor, dim int, args ...Arg)
 	return rt.runOne(ctx, "cumprod", []*Tensor{x}, []Arg{Attr("dim", dim)}, args)
 }
 
-// CumSum gives the running sums along an axis. Floats are taken one by one, in
-// float64. Integers wrap.
+// CumSum gives the running sums along an axis. Floats are accumulated in order,
+// in float64. Integers wrap.
 //
 // Optional attributes, given with [Attr]:
 //   - flatten (default false): make all of x one row first, whatever the axis
@@ -341,7 +345,7 @@ func (rt *Runtime) CumSum(ctx context.Context, x *Tensor, axis int, args ...Arg)
 //
 // Optional attributes, given with [Attr]:
 //   - quant_axis (default 0): the axis along which the scale changes
-//   - block_size (default 0): unless 0, so many neighbours along quant_axis share a scale
+//   - block_size (default 0): if not 0, the number of consecutive elements along quant_axis that share a scale
 func (rt *Runtime) DequantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "dequantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
 }
@@ -358,9 +362,9 @@ func (rt *Runtime) Divide(ctx context.Context, x *Tensor, y *Tensor, args ...Arg
 	return rt.runOne(ctx, "divide", []*Tensor{x, y}, nil, args)
 }
 
-// DynamicQuantizeLinear spreads the range of x, with 0 in it, over uint8, and
-// gives what quantize_linear does with that scale and zero point. The scale is
-// 1 if all of x is 0, and NaN if any of it is.
+// DynamicQuantizeLinear quantises x to uint8 as quantize_linear does, with the
+// scale and zero point that map the range of x, widened to include 0, onto 0 to
+// 255. The scale is 1 if all of x is 0, and NaN if x has a NaN.
 func (rt *Runtime) DynamicQuantizeLinear(ctx context.Context, x *Tensor, args ...Arg) (out, scale, zeroPoint *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "dynamic_quantize_linear", []*Tensor{x}, nil, args)
 	if err != nil {
@@ -378,7 +382,7 @@ func (rt *Runtime) ElementwisePow(ctx context.Context, x *Tensor, y *Tensor, arg
 // Elu gives alpha·(exp(x) - 1) where x is below 0, and x elsewhere.
 //
 // Optional attributes, given with [Attr]:
-//   - alpha (default 1): the result tends to minus this
+//   - alpha (default 1): the result tends to -alpha for very negative x
 func (rt *Runtime) Elu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "elu", []*Tensor{x}, nil, args)
 }
@@ -399,7 +403,7 @@ func (rt *Runtime) Empty(ctx context.Context, shape []int, args ...Arg) (*Tensor
 	return rt.runOne(ctx, "empty", nil, []Arg{Attr("shape", shape)}, args)
 }
 
-// Equal tells where x equals y. NaN equals nothing.
+// Equal gives true where x equals y. NaN equals nothing.
 func (rt *Runtime) Equal(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "equal", []*Tensor{x, y}, nil, args)
 }
@@ -436,8 +440,8 @@ func (rt *Runtime) Eye(ctx context.Context, numRows any, args ...Arg) (*Tensor, 
 // FFTC2C gives the discrete Fourier transform of complex x.
 //
 // Optional attributes, given with [Attr]:
-//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
-//   - forward (default true): the exponent is negative; false gives the inverse transform
+//   - normalization (default backward): which direction of the transform divides by the length; with ortho, both divide by its square root
+//   - forward (default true): true gives the forward transform, whose exponent is negative, and false the inverse
 func (rt *Runtime) FFTC2C(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fft_c2c", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
 }
@@ -445,8 +449,8 @@ func (rt *Runtime) FFTC2C(ctx context.Context, x *Tensor, axes []int, args ...Ar
 // FFTC2R gives the real signal of a one-sided spectrum, which undoes fft_r2c.
 //
 // Optional attributes, given with [Attr]:
-//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
-//   - forward (default false): the exponent is negative; false gives the inverse transform
+//   - normalization (default backward): which direction of the transform divides by the length; with ortho, both divide by its square root
+//   - forward (default false): true gives the forward transform, whose exponent is negative, and false the inverse
 //   - last_dim_size (default 0): the signal's length along the last of the axes; 0 means 2·(n - 1)
 func (rt *Runtime) FFTC2R(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fft_c2r", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
@@ -455,9 +459,9 @@ func (rt *Runtime) FFTC2R(ctx context.Context, x *Tensor, axes []int, args ...Ar
 // FFTR2C gives the discrete Fourier transform of real x.
 //
 // Optional attributes, given with [Attr]:
-//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
-//   - forward (default true): the exponent is negative; false gives the inverse transform
-//   - onesided (default true): keep only the first n/2 + 1 along the last of the axes, which the rest mirror
+//   - normalization (default backward): which direction of the transform divides by the length; with ortho, both divide by its square root
+//   - forward (default true): true gives the forward transform, whose exponent is negative, and false the inverse
+//   - onesided (default true): keep only the first n/2 + 1 values along the last of the axes; the rest are their complex conjugates
 func (rt *Runtime) FFTR2C(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fft_r2c", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
 }
@@ -490,13 +494,13 @@ func (rt *Runtime) Fmod(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) 
 	return rt.runOne(ctx, "fmod", []*Tensor{x, y}, nil, args)
 }
 
-// Fold puts blocks back where a sliding window took them from an image of 1 to
-// 3 spatial axes, adding those that overlap.
+// Fold combines sliding-window blocks into an image of 1 to 3 spatial axes,
+// adding where they overlap. It is also known as col2im.
 //
 // Optional attributes, given with [Attr]:
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before every spatial axis and then after every one, as [top, left, bottom, right]; one for each axis; or one for all
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
 func (rt *Runtime) Fold(ctx context.Context, x *Tensor, outputSizes []int, kernelSizes []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fold", []*Tensor{x}, []Arg{Attr("output_sizes", outputSizes), Attr("kernel_sizes", kernelSizes)}, args)
 }
@@ -506,7 +510,7 @@ func (rt *Runtime) Fold(ctx context.Context, x *Tensor, outputSizes []int, kerne
 // Optional attributes, given with [Attr]:
 //   - dtype (default float32; see [DType]): the output's dtype
 //   - backend (default cpu): the backend that the tensor prefers; cpu leaves the choice to the host
-//   - layout (default NCHW): the output's label
+//   - layout (default NCHW): the output's layout
 func (rt *Runtime) Full(ctx context.Context, shape []int, value any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "full", nil, []Arg{Attr("shape", shape), Attr("value", value)}, args)
 }
@@ -524,31 +528,31 @@ func (rt *Runtime) FullIntArray(ctx context.Context, value []int, args ...Arg) (
 // Optional attributes, given with [Attr]:
 //   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
-//   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
+//   - layout (default ALL_LAYOUT): the output's layout, if not x's; this only labels it, and moves no dims
 func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "full_like", []*Tensor{x}, []Arg{Attr("value", value)}, args)
 }
 
 // FusedConv2D applies a formula to the result of conv2d. It may use Winograd's
-// method, in which the rounding errors, NaNs and infinities of one pixel reach
-// others nearby. Its bound is for the result before the formula. The input bias
-// may be nil.
+// method, in which the rounding errors, NaNs and infinities of one pixel spread
+// to nearby pixels. Its error bound applies to the result before the formula.
+// The input bias may be nil.
 //
 // Optional attributes, given with [Attr]:
 //   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
 //   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - dilations (default [1,1]; see [Dilations]): the spacing of the filter's elements, as [down, across], or one for both
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
-//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - formula (default ): elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them
 func (rt *Runtime) FusedConv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fused_conv2d", append([]*Tensor{input, filter, bias}, operands...), nil, args)
 }
 
 // FusedElementwise applies a chain of elementwise ops, each of which rounds as
-// it does alone. Like those of the other fused ops, its bound is for a chain
-// that does not magnify errors.
+// it does alone. Its error bound, like those of the other fused ops, assumes
+// that the chain does not magnify errors.
 func (rt *Runtime) FusedElementwise(ctx context.Context, x []*Tensor, formula string, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fused_elementwise", x, []Arg{Attr("formula", formula)}, args)
 }
@@ -557,12 +561,13 @@ func (rt *Runtime) FusedElementwise(ctx context.Context, x []*Tensor, formula st
 //
 // Optional attributes, given with [Attr]:
 //   - transpose_weight (default false; see [TransposeWeight]): weight is [out, in], as PyTorch stores it
-//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - formula (default ): elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them
 func (rt *Runtime) FusedLinear(ctx context.Context, x *Tensor, weight *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "fused_linear", append([]*Tensor{x, weight, bias}, operands...), nil, args)
 }
 
-// Gather picks slices of x along an axis, which the dims of index replace.
+// Gather picks slices of x along an axis. In the result's shape, the dims of
+// index replace that axis.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default 0; see [Axis]): the axis to pick along
@@ -573,7 +578,7 @@ func (rt *Runtime) Gather(ctx context.Context, x *Tensor, index *Tensor, args ..
 // GatherND picks a slice of x for each row of index.
 //
 // Optional attributes, given with [Attr]:
-//   - batch_dims (default 0): how many leading axes x and index share; a place starts after them
+//   - batch_dims (default 0): how many leading axes x and index share; the coordinates in index start after them
 func (rt *Runtime) GatherND(ctx context.Context, x *Tensor, index *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "gather_nd", []*Tensor{x, index}, nil, args)
 }
@@ -599,12 +604,12 @@ func (rt *Runtime) Gelu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 	return rt.runOne(ctx, "gelu", []*Tensor{x}, nil, args)
 }
 
-// GreaterEqual tells where x is at least y.
+// GreaterEqual gives true where x is at least y.
 func (rt *Runtime) GreaterEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "greater_equal", []*Tensor{x, y}, nil, args)
 }
 
-// GreaterThan tells where x is above y.
+// GreaterThan gives true where x is greater than y.
 func (rt *Runtime) GreaterThan(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "greater_than", []*Tensor{x, y}, nil, args)
 }
@@ -623,8 +628,8 @@ func (rt *Runtime) GridSample(ctx context.Context, x *Tensor, grid *Tensor, args
 // GRU runs a gated recurrent unit over sequences. Each step cuts x and u = W·h
 // + bias into the gates r, z and n, takes r = F(xr + ur), z = F(xz + uz) and n
 // = G(xn + r·un), and sets h to (1 - z)·n + z·h. x is the input already
-// multiplied by its weights, with its bias, as linear gives it. The bound is
-// for weights under which errors do not grow from step to step. The input
+// multiplied by its weights, with its bias, as linear gives it. The error bound
+// assumes weights under which errors do not grow from step to step. The input
 // sequenceLength may be nil. The input initialH may be nil. The input bias may
 // be nil.
 //
@@ -633,8 +638,8 @@ func (rt *Runtime) GridSample(ctx context.Context, x *Tensor, grid *Tensor, args
 //   - is_reverse (default false): run each sequence from its last step to its first
 //   - activations (default ["sigmoid","tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
 //   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
-//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
-//   - clip (default 0): unless 0, limits the size of each gate before its activation
+//   - activation_beta (default []): for each activation, if any needs it: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): if not 0, limits the absolute value of each gate before its activation
 func (rt *Runtime) GRU(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, bias *Tensor, args ...Arg) (out, lastH *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "gru", []*Tensor{x, weight, sequenceLength, initialH, bias}, nil, args)
 	if err != nil {
@@ -657,16 +662,16 @@ func (rt *Runtime) HardSwish(ctx context.Context, x *Tensor, args ...Arg) (*Tens
 	return rt.runOne(ctx, "hardswish", []*Tensor{x}, nil, args)
 }
 
-// Interpolate resizes some axes of x. Give out_size, scale or both. Beyond its
-// edges, x repeats them. As in PyTorch and ONNX Runtime, nearest works out
-// positions in float32, on axes of up to a million elements.
+// Interpolate resizes some axes of x. Give out_size, scale or both. Positions
+// outside x read the nearest edge element. As in PyTorch and ONNX Runtime,
+// nearest works out positions in float32, on axes of up to a million elements.
 //
 // Optional attributes, given with [Attr]:
 //   - out_size (default []): the new length of each axis; by default the old one times scale, rounded down
 //   - scale (default []): the ratio of new to old positions on each axis; by default that of the lengths
 //   - axes (default []): the axes to resize; by default the last ones
 //   - interp_method (default nearest): how many neighbours count along each axis: 1, 2 or 4
-//   - coordinate_mode (default half_pixel): where output element i lies in x. half_pixel: (i + 0.5)/scale - 0.5. pytorch_half_pixel: the same, but 0 if there is one element. half_pixel_symmetric: the same, moved so that the centres meet. asymmetric: i/scale. asymmetric_centres: (i + 0.5)/scale. align_corners: the first and last elements meet. crop: they lie at the ends of roi
+//   - coordinate_mode (default half_pixel): where output element i lies in x. half_pixel: (i + 0.5)/scale - 0.5. pytorch_half_pixel: the same, but 0 if there is one element. half_pixel_symmetric: the same, moved so that the centres coincide. asymmetric: i/scale. asymmetric_centres: (i + 0.5)/scale. align_corners: the first and last elements of x and the output coincide. crop: the output's first and last elements lie at the ends of roi
 //   - nearest_mode (default round_prefer_floor): how nearest rounds a position
 //   - cubic_coefficient (default -0.75): the slope of the cubic filter at a distance of 1
 //   - antialias (default false): when shrinking, widen the linear or cubic filter by 1/scale
@@ -677,17 +682,17 @@ func (rt *Runtime) Interpolate(ctx context.Context, x *Tensor, args ...Arg) (*Te
 	return rt.runOne(ctx, "interpolate", []*Tensor{x}, nil, args)
 }
 
-// IsFinite tells where x is neither infinite nor NaN.
+// IsFinite gives true where x is neither infinite nor NaN.
 func (rt *Runtime) IsFinite(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "isfinite", []*Tensor{x}, nil, args)
 }
 
-// IsInf tells where x is infinite, of either sign.
+// IsInf gives true where x is infinite, of either sign.
 func (rt *Runtime) IsInf(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "isinf", []*Tensor{x}, nil, args)
 }
 
-// IsNaN tells where x is NaN.
+// IsNaN gives true where x is NaN.
 func (rt *Runtime) IsNaN(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "isnan", []*Tensor{x}, nil, args)
 }
@@ -708,12 +713,12 @@ func (rt *Runtime) LeakyRelu(ctx context.Context, x *Tensor, negativeSlope float
 	return rt.runOne(ctx, "leaky_relu", []*Tensor{x}, []Arg{Attr("negative_slope", negativeSlope)}, args)
 }
 
-// LessEqual tells where x is at most y.
+// LessEqual gives true where x is at most y.
 func (rt *Runtime) LessEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "less_equal", []*Tensor{x, y}, nil, args)
 }
 
-// LessThan tells where x is below y.
+// LessThan gives true where x is less than y.
 func (rt *Runtime) LessThan(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "less_than", []*Tensor{x, y}, nil, args)
 }
@@ -756,22 +761,22 @@ func (rt *Runtime) LogCumSumExp(ctx context.Context, x *Tensor, axis int, args .
 	return rt.runOne(ctx, "logcumsumexp", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
-// LogicalAnd tells where both x and y hold.
+// LogicalAnd gives true where both x and y are true.
 func (rt *Runtime) LogicalAnd(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "logical_and", []*Tensor{x, y}, nil, args)
 }
 
-// LogicalNot tells where x does not hold.
+// LogicalNot gives true where x is false.
 func (rt *Runtime) LogicalNot(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "logical_not", []*Tensor{x}, nil, args)
 }
 
-// LogicalOr tells where x or y holds, or both.
+// LogicalOr gives true where x or y is true, or both.
 func (rt *Runtime) LogicalOr(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "logical_or", []*Tensor{x, y}, nil, args)
 }
 
-// LogicalXor tells where just one of x and y holds.
+// LogicalXor gives true where exactly one of x and y is true.
 func (rt *Runtime) LogicalXor(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "logical_xor", []*Tensor{x, y}, nil, args)
 }
@@ -779,17 +784,18 @@ func (rt *Runtime) LogicalXor(ctx context.Context, x *Tensor, y *Tensor, args ..
 // LSTM runs a long short-term memory over sequences. Each step cuts x + W·h
 // into the gates i, f, g and o, and sets c to F(f)·c + F(i)·G(g), and h to
 // F(o)·H(c). x is the input already multiplied by its weights, with its bias,
-// as linear gives it. The bound is for weights under which errors do not grow
-// from step to step. The input sequenceLength may be nil. The input initialH
-// may be nil. The input initialC may be nil. The input peephole may be nil.
+// as linear gives it. The error bound assumes weights under which errors do not
+// grow from step to step. The input sequenceLength may be nil. The input
+// initialH may be nil. The input initialC may be nil. The input peephole may be
+// nil.
 //
 // Optional attributes, given with [Attr]:
 //   - input_forget (default false): use 1 - F(i) in place of F(f)
 //   - is_reverse (default false): run each sequence from its last step to its first
 //   - activations (default ["sigmoid","tanh","tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
 //   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
-//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
-//   - clip (default 0): unless 0, limits the size of each gate before its activation
+//   - activation_beta (default []): for each activation, if any needs it: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): if not 0, limits the absolute value of each gate before its activation
 func (rt *Runtime) LSTM(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, initialC *Tensor, peephole *Tensor, args ...Arg) (out, lastH, lastC *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "lstm", []*Tensor{x, weight, sequenceLength, initialH, initialC, peephole}, nil, args)
 	if err != nil {
@@ -798,8 +804,9 @@ func (rt *Runtime) LSTM(ctx context.Context, x *Tensor, weight *Tensor, sequence
 	return outputs[0], outputs[1], outputs[2], nil
 }
 
-// MatMul multiplies matrices, broadcasting the dims before the last two. A
-// vector gains a dim, which the result drops. int8 gives int32.
+// MatMul multiplies matrices, broadcasting the dims before the last two. As in
+// NumPy, a vector is treated as a row (x) or a column (y), and that added dim
+// is dropped from the result. int8 inputs give int32.
 //
 // Optional attributes, given with [Attr]:
 //   - transpose_x (default false; see [TransposeX]): x is [..., k, m]; no effect on a vector
@@ -832,8 +839,8 @@ func (rt *Runtime) Max(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
-//   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
+//   - ceil_mode (default false): round the output's size up: keep a last window that extends past the padded image, if it starts inside the image
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
@@ -850,9 +857,9 @@ func (rt *Runtime) Maximum(ctx context.Context, x *Tensor, y *Tensor, args ...Ar
 	return rt.runOne(ctx, "maximum", []*Tensor{x, y}, nil, args)
 }
 
-// Mean averages the elements along some axes. The mean of nothing is NaN. A sum
-// that overflows gives an infinity, or NaN if parts of it overflow both ways,
-// even where the true mean would fit; float16 and bfloat16 are summed in
+// Mean averages the elements along some axes. The mean of no elements is NaN. A
+// sum that overflows gives an infinity, or NaN if parts of it overflow both
+// ways, even where the true mean would fit; float16 and bfloat16 are summed in
 // float32.
 //
 // Optional attributes, given with [Attr]:
@@ -897,7 +904,7 @@ func (rt *Runtime) NonMaxSuppression(ctx context.Context, boxes *Tensor, scores 
 	return outputs[0], outputs[1], nil
 }
 
-// NonZero lists the places of the elements that are not zero, in row-major
+// NonZero lists the coordinates of the elements that are not zero, in row-major
 // order, and says how many it found.
 func (rt *Runtime) NonZero(ctx context.Context, condition *Tensor, args ...Arg) (out, found *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "nonzero", []*Tensor{condition}, nil, args)
@@ -907,12 +914,12 @@ func (rt *Runtime) NonZero(ctx context.Context, condition *Tensor, args ...Arg) 
 	return outputs[0], outputs[1], nil
 }
 
-// NotEqual tells where x differs from y. NaN differs from everything.
+// NotEqual gives true where x differs from y. NaN differs from everything.
 func (rt *Runtime) NotEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "not_equal", []*Tensor{x, y}, nil, args)
 }
 
-// OneHot gives a row for each id in x, with a 1 at that place and zeros
+// OneHot gives a row for each id in x, with a 1 at that index and zeros
 // elsewhere.
 //
 // Optional attributes, given with [Attr]:
@@ -926,7 +933,7 @@ func (rt *Runtime) OneHot(ctx context.Context, x *Tensor, numClasses any, args .
 // Optional attributes, given with [Attr]:
 //   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
-//   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
+//   - layout (default ALL_LAYOUT): the output's layout, if not x's; this only labels it, and moves no dims
 func (rt *Runtime) OnesLike(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "ones_like", []*Tensor{x}, nil, args)
 }
@@ -947,8 +954,8 @@ func (rt *Runtime) Pad(ctx context.Context, x *Tensor, paddings []int, args ...A
 //   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
 //   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
-//   - exclusive (default true): leave padding out of an average's divisor; an overhang never counts
+//   - ceil_mode (default false): round the output's size up: keep a last window that extends past the padded image, if it starts inside the image
+//   - exclusive (default true): do not count padding in an average's divisor; the part of a window beyond the padding is never counted
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
@@ -961,12 +968,12 @@ func (rt *Runtime) Pool2D(ctx context.Context, x *Tensor, kernelSize []int, pool
 // 0, or as a maximum the dtype's lowest value.
 //
 // Optional attributes, given with [Attr]:
-//   - exclusive (default true): leave padding out of an average's divisor; an overhang never counts
+//   - exclusive (default true): do not count padding in an average's divisor; the part of a window beyond the padding is never counted
 //   - strides (default [1]; see [Strides]): the window's step along each spatial axis, or one for all
 //   - paddings (default [0]; see [Paddings]): before and after each spatial axis in turn, one for each axis, or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1]; see [Dilations]): the distance between the window's taps along each spatial axis, or one for all
-//   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
+//   - dilations (default [1]; see [Dilations]): the spacing of the window's elements along each spatial axis, or one for all
+//   - ceil_mode (default false): round the output's size up: keep a last window that extends past the padded image, if it starts inside the image
 //   - global_pooling (default false): one window covers the whole image
 //   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
@@ -984,8 +991,8 @@ func (rt *Runtime) PRelu(ctx context.Context, x *Tensor, alpha *Tensor, args ...
 	return rt.runOne(ctx, "prelu", []*Tensor{x, alpha}, nil, args)
 }
 
-// Prod multiplies the elements along some axes. Integers wrap, and the product
-// of nothing is 1.
+// Prod multiplies the elements along some axes. Integers wrap, and an empty
+// product is 1.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default []; see [Axis]): the axes to reduce; none means all
@@ -994,12 +1001,13 @@ func (rt *Runtime) Prod(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 	return rt.runOne(ctx, "prod", []*Tensor{x}, nil, args)
 }
 
-// PutAlongAxis gives a copy of arr with values put in the places that indices
-// gives along an axis. Values for one place are applied in order.
+// PutAlongAxis gives a copy of arr with values written at the positions that
+// indices gives along an axis. Several values for one position are applied in
+// order.
 //
 // Optional attributes, given with [Attr]:
-//   - reduce (default assign): how a new value combines with the one in its place; for bool, add and amax mean or, and mul and amin mean and
-//   - include_self (default true): false leaves the element of arr out wherever a value arrives
+//   - reduce (default assign): how a new value combines with the existing one; for bool, add and amax are logical OR, and mul and amin are logical AND
+//   - include_self (default true): if false, the original element of arr is left out of the reduction wherever a value is written
 func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tensor, values *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "put_along_axis", []*Tensor{arr, indices, values}, []Arg{Attr("axis", axis)}, args)
 }
@@ -1010,9 +1018,9 @@ func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tenso
 //
 // Optional attributes, given with [Attr]:
 //   - quant_axis (default 0): the axis along which the scale changes
-//   - block_size (default 0): unless 0, so many neighbours along quant_axis share a scale
+//   - block_size (default 0): if not 0, the number of consecutive elements along quant_axis that share a scale
 //   - dtype (default undefined; see [DType]): int8, uint8, int16, uint16 or int32; by default that of zero_point, or else int8
-//   - bit_length (default 0): unless 0, the range is that of so many bits, signed if the dtype is
+//   - bit_length (default 0): if not 0, limits the result to an integer of this many bits, which is signed if the dtype is
 func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "quantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
 }
@@ -1028,10 +1036,10 @@ func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor,
 //   - strides (default [1,1]; see [Strides]): the window's steps, as [down, across], or one for both
 //   - paddings (default [0,0]; see [Paddings]): [top, bottom, left, right], [vertical, horizontal], or one for all
 //   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
-//   - dilations (default [1,1]; see [Dilations]): the distance between the filter's taps, as [down, across], or one for both
+//   - dilations (default [1,1]; see [Dilations]): the spacing of the filter's elements, as [down, across], or one for both
 //   - groups (default 1; see [Groups]): splits the channels into this many separate convolutions
 //   - data_format (default ALL_LAYOUT; see [DataFormat]): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
-//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - formula (default ): elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them
 //   - dtype (default float32; see [DType]): float32; or int8 or uint8, to quantise the result as quantize_linear does
 //   - out_scale (default 1): the scale of a quantised result
 //   - out_zero_point (default 0): the zero point of a quantised result
@@ -1048,7 +1056,7 @@ func (rt *Runtime) QuantizedConv2D(ctx context.Context, input *Tensor, filter *T
 //
 // Optional attributes, given with [Attr]:
 //   - transpose_weight (default false; see [TransposeWeight]): weight is [out, in], as PyTorch stores it
-//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - formula (default ): elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them
 //   - dtype (default float32; see [DType]): float32; or int8 or uint8, to quantise the result as quantize_linear does
 //   - out_scale (default 1): the scale of a quantised result
 //   - out_zero_point (default 0): the zero point of a quantised result
@@ -1056,7 +1064,7 @@ func (rt *Runtime) QuantizedLinear(ctx context.Context, x *Tensor, weight *Tenso
 	return rt.runOne(ctx, "quantized_linear", append([]*Tensor{x, weight, xZeroPoint, weightZeroPoint, xScale, weightScale, bias}, operands...), nil, args)
 }
 
-// Randint draws integers evenly from [low, high).
+// Randint draws integers uniformly from [low, high).
 //
 // Optional attributes, given with [Attr]:
 //   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
@@ -1065,8 +1073,8 @@ func (rt *Runtime) Randint(ctx context.Context, low int, high int, shape []int, 
 	return rt.runOne(ctx, "randint", nil, []Arg{Attr("low", low), Attr("high", high), Attr("shape", shape)}, args)
 }
 
-// Randperm gives the numbers from 0 to n-1 in an order of which all are equally
-// likely.
+// Randperm gives the numbers from 0 to n-1 in random order, with every
+// permutation equally likely.
 //
 // Optional attributes, given with [Attr]:
 //   - seed (default 0; see [Seed]): 0 advances the Runtime's generator; any other seed always gives the same values
@@ -1122,7 +1130,7 @@ func (rt *Runtime) RoiAlign(ctx context.Context, x *Tensor, boxes *Tensor, boxes
 	return rt.runOne(ctx, "roi_align", []*Tensor{x, boxes, boxesNum, batchIndices}, nil, args)
 }
 
-// Round rounds x to the nearest whole number, and halves to the even one.
+// Round rounds x to the nearest whole number, with ties to even.
 //
 // Optional attributes, given with [Attr]:
 //   - decimals (default 0): round x·10^decimals, and scale back; from -38 to 38
@@ -1136,7 +1144,8 @@ func (rt *Runtime) RowwiseAdd(ctx context.Context, x *Tensor, vec *Tensor, args 
 	return rt.runOne(ctx, "rowwise_add", []*Tensor{x, vec}, nil, args)
 }
 
-// RowwiseMean averages each row of the matrix x. The mean of nothing is NaN.
+// RowwiseMean averages each row of the matrix x. The mean of no elements is
+// NaN.
 func (rt *Runtime) RowwiseMean(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "rowwise_mean", []*Tensor{x}, nil, args)
 }
@@ -1161,10 +1170,10 @@ func (rt *Runtime) Scale(ctx context.Context, x *Tensor, scale any, args ...Arg)
 }
 
 // ScatterND gives a copy of x with a slice of updates put at each row of index.
-// Slices for one place are applied in order.
+// Several slices for one position are applied in order.
 //
 // Optional attributes, given with [Attr]:
-//   - reduce (default assign): how a new value combines with the one in its place; for bool, add and amax mean or, and mul and amin mean and
+//   - reduce (default assign): how a new value combines with the existing one; for bool, add and amax are logical OR, and mul and amin are logical AND
 func (rt *Runtime) ScatterND(ctx context.Context, x *Tensor, index *Tensor, updates *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "scatter_nd", []*Tensor{x, index, updates}, nil, args)
 }
@@ -1196,16 +1205,16 @@ func (rt *Runtime) Silu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 
 // SimpleRNN runs a plain recurrent layer over sequences. Each step sets h to
 // F(x + W·h). x is the input already multiplied by its weights, with its bias,
-// as linear gives it. The bound is for weights under which errors do not grow
-// from step to step. The input sequenceLength may be nil. The input initialH
-// may be nil.
+// as linear gives it. The error bound assumes weights under which errors do not
+// grow from step to step. The input sequenceLength may be nil. The input
+// initialH may be nil.
 //
 // Optional attributes, given with [Attr]:
 //   - is_reverse (default false): run each sequence from its last step to its first
 //   - activations (default ["tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
 //   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
-//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
-//   - clip (default 0): unless 0, limits the size of each gate before its activation
+//   - activation_beta (default []): for each activation, if any needs it: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): if not 0, limits the absolute value of each gate before its activation
 func (rt *Runtime) SimpleRNN(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, args ...Arg) (out, lastH *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "simple_rnn", []*Tensor{x, weight, sequenceLength, initialH}, nil, args)
 	if err != nil {
@@ -1275,8 +1284,8 @@ func (rt *Runtime) Subtract(ctx context.Context, x *Tensor, y *Tensor, args ...A
 	return rt.runOne(ctx, "subtract", []*Tensor{x, y}, nil, args)
 }
 
-// Sum adds the elements along some axes, pairwise. Integers wrap, and the sum
-// of nothing is 0.
+// Sum adds the elements along some axes, pairwise. Integers wrap, and an empty
+// sum is 0.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default []; see [Axis]): the axes to reduce; none means all
@@ -1286,8 +1295,8 @@ func (rt *Runtime) Sum(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 	return rt.runOne(ctx, "sum", []*Tensor{x}, nil, args)
 }
 
-// TakeAlongAxis picks one element of arr for each of indices, which gives its
-// place along an axis.
+// TakeAlongAxis picks one element of arr for each element of indices, which
+// gives its position along an axis.
 func (rt *Runtime) TakeAlongAxis(ctx context.Context, arr *Tensor, indices *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "take_along_axis", []*Tensor{arr, indices}, []Arg{Attr("axis", axis)}, args)
 }
@@ -1313,7 +1322,7 @@ func (rt *Runtime) Tile(ctx context.Context, x *Tensor, repeatTimes []int, args 
 // Optional attributes, given with [Attr]:
 //   - axis (default -1; see [Axis]): the axis to search
 //   - largest (default true; see [Smallest]): false gives the smallest
-//   - sorted (default true): has no effect: the best always comes first
+//   - sorted (default true): has no effect: the results are always sorted
 func (rt *Runtime) TopK(ctx context.Context, x *Tensor, k int, args ...Arg) (out, indices *Tensor, err error) {
 	outputs, err := rt.runMany(ctx, "topk", []*Tensor{x}, []Arg{Attr("k", k)}, args)
 	if err != nil {
@@ -1385,8 +1394,8 @@ func (rt *Runtime) TruncatedGaussianRandom(ctx context.Context, shape []int, arg
 	return rt.runOne(ctx, "truncated_gaussian_random", nil, []Arg{Attr("shape", shape)}, args)
 }
 
-// Uniform draws numbers evenly from [min, max). None is max, even after
-// rounding.
+// Uniform draws numbers uniformly from [min, max). No value equals max, even
+// after rounding.
 //
 // Optional attributes, given with [Attr]:
 //   - min (default -1): the lowest value
@@ -1416,7 +1425,7 @@ func (rt *Runtime) Unsqueeze(ctx context.Context, x *Tensor, axis []int, args ..
 	return rt.runOne(ctx, "unsqueeze", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
-// Where takes x where the condition holds, and y elsewhere. All three
+// Where takes x where the condition is true, and y elsewhere. All three
 // broadcast.
 func (rt *Runtime) Where(ctx context.Context, condition *Tensor, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "where", []*Tensor{condition, x, y}, nil, args)
@@ -1427,7 +1436,7 @@ func (rt *Runtime) Where(ctx context.Context, condition *Tensor, x *Tensor, y *T
 // Optional attributes, given with [Attr]:
 //   - dtype (default undefined; see [DType]): the output's dtype, if not x's
 //   - backend (default undefined): the backend that the tensor prefers, if not x's
-//   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
+//   - layout (default ALL_LAYOUT): the output's layout, if not x's; this only labels it, and moves no dims
 func (rt *Runtime) ZerosLike(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "zeros_like", []*Tensor{x}, nil, args)
 }

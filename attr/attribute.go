@@ -1,8 +1,11 @@
-// Package attr holds the values that configure an op: data types, layouts,
-// places, scalars and lists, and Attribute, which is any one of them.
+// Package attr defines the types of op attributes, which are the arguments of an
+// op that are not tensors: data types, layouts, places, scalars and lists. An
+// [Attribute] holds a value of any one of these types.
 //
-// Every value has a text form that its Parse function reads back, in any
-// letter case.
+// Most programs need only the [DataType] constants, such as [Float32].
+//
+// Each type's String method gives a text form that the matching Parse function
+// reads back, in any letter case.
 package attr
 
 import (

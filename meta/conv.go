@@ -25,7 +25,7 @@ func convOps() []*Op {
 			},
 			Attrs: []Attr{
 				strides, paddings, algorithm,
-				Optional("dilations", attr.Ints(1, 1), "the distance between the filter's taps, as [down, across], or one for both"),
+				Optional("dilations", attr.Ints(1, 1), "the spacing of the filter's elements, as [down, across], or one for both"),
 				Optional("groups", int64(1), "splits the channels into this many separate convolutions"),
 				dataFormatAttr(),
 			},
@@ -39,11 +39,11 @@ func convOps() []*Op {
 			Example: "x='[[[[1,2,3],[4,5,6],[7,8,9]]]]' kernel_size=2,2 pooling_type=max",
 			Inputs:  []Input{{Name: "x", Doc: "of rank 4"}},
 			Attrs: []Attr{
-				positional(Optional("kernel_size", attr.Ints(), "the window, as [height, width], or one for both; only global_pooling needs none")),
+				positional(Optional("kernel_size", attr.Ints(), "the window, as [height, width], or one for both; required unless global_pooling is set")),
 				{Name: "pooling_type", Doc: "what to take of each window", Kind: attr.KindString, Choices: []string{"max", "avg"}},
 				strides, paddings, algorithm,
-				Optional("ceil_mode", false, "keep a last window that overhangs, if it starts inside the image"),
-				Optional("exclusive", true, "leave padding out of an average's divisor; an overhang never counts"),
+				Optional("ceil_mode", false, "round the output's size up: keep a last window that extends past the padded image, if it starts inside the image"),
+				Optional("exclusive", true, "do not count padding in an average's divisor; the part of a window beyond the padding is never counted"),
 				Optional("global_pooling", false, "one window covers the whole image"),
 				Optional("adaptive", false, "kernel_size is the size of the output, and the windows are spread evenly"),
 				dataFormatAttr(),

@@ -10,7 +10,7 @@ func creationOps() []*Op {
 			Attrs: []Attr{
 				shapeAttr(), value, dtypeAttr(attr.Float32),
 				Optional("backend", attr.CPU(), "the backend that the tensor prefers; cpu leaves the choice to the host"),
-				Optional("layout", attr.NCHW, "the output's label"),
+				Optional("layout", attr.NCHW, "the output's layout"),
 			},
 			Infer: inferFull,
 		},
@@ -84,7 +84,7 @@ func likeOp(name, doc, example string, value ...Attr) *Op {
 		Attrs: append(value,
 			Optional("dtype", attr.Undefined, "the output's dtype, if not x's"),
 			Optional("backend", attr.Place{}, "the backend that the tensor prefers, if not x's"),
-			Optional("layout", attr.AnyLayout, "the output's label, if not x's; no dims are moved"),
+			Optional("layout", attr.AnyLayout, "the output's layout, if not x's; this only labels it, and moves no dims"),
 		),
 		DTypeFrom: "out", LayoutFrom: "out",
 		Infer: func(c *Call) error {

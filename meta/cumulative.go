@@ -5,7 +5,7 @@ import "github.com/opkit/opkit/attr"
 //opgen:spell ArgMin CumSum CumProd LogCumSumExp
 
 func cumulativeOps() []*Op {
-	const order = " Floats are taken one by one, in float64. Integers wrap."
+	const order = " Floats are accumulated in order, in float64. Integers wrap."
 	exclusive := Optional("exclusive", false, "leave each element out of its own result")
 	reverse := Optional("reverse", false, "run from the last element to the first")
 	running := func(name string, dtypes DTypeSet, bound Bound, doc string) *Op {
@@ -22,7 +22,7 @@ func cumulativeOps() []*Op {
 	}
 
 	prod := reductionOp("prod", Reals, Bound{Epsilons: 1, PerTerm: 1},
-		"multiplies the elements along some axes. Integers wrap, and the product of nothing is 1.")
+		"multiplies the elements along some axes. Integers wrap, and an empty product is 1.")
 	prod.Exact = true
 	prod.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
 	return []*Op{

@@ -2,7 +2,7 @@ package meta
 
 import "slices"
 
-// Extension is a form that an op gained after its release: a new attribute,
+// Extension is a capability that an op gained after its release: a new attribute,
 // optional input or choice, or shapes that it used to refuse. A call that uses
 // one goes only to kernels that list its name.
 type Extension struct {

@@ -12,10 +12,10 @@ func fourierOps() []*Op {
 			Attrs: append([]Attr{
 				positional(Optional("axes", attr.Ints(-1), "the axes to transform, of any length but 0")),
 				{
-					Name: "normalization", Doc: "the direction that divides by the length; with ortho, both divide by its root",
+					Name: "normalization", Doc: "which direction of the transform divides by the length; with ortho, both divide by its square root",
 					Kind: attr.KindString, Default: attr.Of("backward"), Choices: []string{"backward", "forward", "ortho"},
 				},
-				Optional("forward", forward, "the exponent is negative; false gives the inverse transform"),
+				Optional("forward", forward, "true gives the forward transform, whose exponent is negative, and false the inverse"),
 			}, more...),
 			Outputs: oneOutput(), DTypes: dtypes, Bound: Bound{Epsilons: 32, Of: OfLargestResult}, Infer: inferFourier,
 			Work: func(c *Call) int { return cappedProduct(max(c.In[0].Len(), c.Out[0].Len()), 32) },
@@ -24,7 +24,7 @@ func fourierOps() []*Op {
 	return []*Op{
 		transform("fft_c2c", Complexes, "gives the discrete Fourier transform of complex x.", "x='complex64:[1,1j,-1,-1j]'", true),
 		transform("fft_r2c", realParts, "gives the discrete Fourier transform of real x.", "x='[1,0,-1,0]'", true,
-			Optional("onesided", true, "keep only the first n/2 + 1 along the last of the axes, which the rest mirror")),
+			Optional("onesided", true, "keep only the first n/2 + 1 values along the last of the axes; the rest are their complex conjugates")),
 		transform("fft_c2r", Complexes, "gives the real signal of a one-sided spectrum, which undoes fft_r2c.", "x='complex64:[0,2,0]'", false,
 			Optional("last_dim_size", int64(0), "the signal's length along the last of the axes; 0 means 2·(n - 1)")),
 		{

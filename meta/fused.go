@@ -10,15 +10,15 @@ func fusedOps() []*Op {
 	bound := Bound{Epsilons: 32, Of: OfLargestResult}
 	productBound := Bound{Epsilons: 32, PerTerm: 1, Of: OfLargestResult}
 	dtypes := SetOf(attr.Float32, attr.Float64)
-	operands := Input{Name: "operands", Doc: "x1 and on, each of which broadcasts to the output", Optional: true, List: true}
-	finish := Optional("formula", "", "as for fused_elementwise, where x0 is the result so far")
+	operands := Input{Name: "operands", Doc: "the formula's inputs x1, x2 and so on; each broadcasts to the output", Optional: true, List: true}
+	finish := Optional("formula", "", "elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them")
 
 	conv, linear := opNamed(convOps(), "conv2d"), opNamed(linalgOps(), "linear")
 	return []*Op{
 		{
 			Name: "fused_elementwise",
 			Doc: "applies a chain of elementwise ops, each of which rounds as it does alone. " +
-				"Like those of the other fused ops, its bound is for a chain that does not magnify errors.",
+				"Its error bound, like those of the other fused ops, assumes that the chain does not magnify errors.",
 			Example: "x='[1,-2,3]' x=1 formula='add(x0,x1);multiply(t0,0.5);relu(t1)'",
 			Inputs:  []Input{{Name: "x", Doc: "up to 8, of one dtype, which broadcast", List: true}},
 			Attrs: []Attr{Required[string]("formula", "up to 24 steps, which take numbers, the inputs x0, x1... and the earlier steps t0, t1...; "+
@@ -34,7 +34,7 @@ func fusedOps() []*Op {
 		{
 			Name: "fused_conv2d",
 			Doc: "applies a formula to the result of conv2d. It may use Winograd's method, in which the rounding errors, " +
-				"NaNs and infinities of one pixel reach others nearby. Its bound is for the result before the formula.",
+				"NaNs and infinities of one pixel spread to nearby pixels. Its error bound applies to the result before the formula.",
 			Example: conv.Example + " formula='subtract(x0,10);relu(t0)'",
 			Inputs:  append(conv.Inputs, operands), Attrs: append(conv.Attrs, finish),
 			Outputs: oneOutput(), DTypes: dtypes, LayoutFrom: "data_format", Bound: productBound,

@@ -21,7 +21,7 @@ func indexOps() []*Op {
 			Outputs: oneOutput(), Exact: true, Infer: inferSlice, Work: outputWork,
 		},
 		{
-			Name: "gather", Doc: "picks slices of x along an axis, which the dims of index replace.", Example: "x=" + matrix + " index='int64:[2,0]'",
+			Name: "gather", Doc: "picks slices of x along an axis. In the result's shape, the dims of index replace that axis.", Example: "x=" + matrix + " index='int64:[2,0]'",
 			Inputs:  []Input{{Name: "x"}, {Name: "index", Doc: "int32 or int64; a negative one counts from the end"}},
 			Attrs:   []Attr{Optional("axis", int64(0), "the axis to pick along")},
 			Outputs: oneOutput(), Exact: true, Infer: inferGather, Work: outputWork,

@@ -12,7 +12,7 @@ func linalgOps() []*Op {
 		detOp(),
 		{
 			Name:    "matmul",
-			Doc:     "multiplies matrices, broadcasting the dims before the last two. A vector gains a dim, which the result drops. int8 gives int32.",
+			Doc:     "multiplies matrices, broadcasting the dims before the last two. As in NumPy, a vector is treated as a row (x) or a column (y), and that added dim is dropped from the result. int8 inputs give int32.",
 			Example: "x='[[1,2],[3,4]]' y='[[5,6],[7,8]]'",
 			Inputs:  []Input{{Name: "x", Doc: "[..., m, k] or [k]"}, {Name: "y", Doc: "[..., k, n] or [k]"}},
 			Attrs: []Attr{
@@ -47,7 +47,7 @@ func linalgOps() []*Op {
 		},
 		{
 			Name:    "attention",
-			Doc:     "gives softmax(scale·q·kᵀ + mask)·v for each head. A query that sees no key gives zeros. What a causal query may not see cannot affect it, even if NaN.",
+			Doc:     "gives softmax(scale·q·kᵀ + mask)·v for each head. A query whose keys are all masked gives zeros. Keys and values that the causal mask hides do not affect the result, even if they are NaN.",
 			Example: "q='float32[1,2,1,4]' k='float32[1,3,1,4]' v='float32[1,3,1,4]'",
 			Inputs: []Input{
 				{Name: "q", Doc: "[batch, queries, heads, dim]"},
@@ -58,8 +58,8 @@ func linalgOps() []*Op {
 			Attrs: []Attr{
 				Optional("scale", 0.0, "multiplies the scores; 0 means 1/sqrt(dim)"),
 				Optional("causal", false, "query i sees only keys 0 to i"),
-				Optional("causal_from_end", false, "query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal"),
-				Optional("grouped_heads", false, "k and v may have fewer heads than q, each serving an equal run of q's heads"),
+				Optional("causal_from_end", false, "query i sees only keys 0 to i + keys - queries, as is needed with a key-value cache; it overrides causal"),
+				Optional("grouped_heads", false, "grouped-query attention: k and v may have fewer heads than q, each shared by an equal number of consecutive heads of q"),
 				Optional("heads_first", false, "k and v are [batch, heads, keys, dim], as caches of past keys store them"),
 			},
 			Extensions: []Extension{

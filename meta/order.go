@@ -14,18 +14,18 @@ import (
 // find give outputs of the largest possible size, and say how much of them counts.
 func orderOps() []*Op {
 	const ordered = Reals | 1<<attr.Bool
-	found := Output{Name: "found", Doc: "int64 [1], to slice the results by; the rest of them is zeros"}
+	found := Output{Name: "found", Doc: "int64 [1]: the number of results; the other outputs have the largest possible size, and are padded with zeros"}
 	return []*Op{
 		{
 			Name: "argsort", Doc: "sorts x along an axis, and gives the indices too. NaN ranks highest, and equal elements keep their order.",
 			Example: "x='[[3,1,2],[5,6,4]]'",
 			Inputs:  []Input{{Name: "x"}},
 			Attrs:   []Attr{Optional("axis", int64(-1), "the axis to sort along"), Optional("descending", false, "put the largest first")},
-			Outputs: []Output{{Name: "out", Doc: "the elements"}, {Name: "indices", Doc: "their places along the axis, as int64"}},
+			Outputs: []Output{{Name: "out", Doc: "the elements"}, {Name: "indices", Doc: "their indices along the axis, as int64"}},
 			DTypes:  ordered, Exact: true, Infer: inferArgsort, Work: sortWork,
 		},
 		{
-			Name: "nonzero", Doc: "lists the places of the elements that are not zero, in row-major order, and says how many it found.",
+			Name: "nonzero", Doc: "lists the coordinates of the elements that are not zero, in row-major order, and says how many it found.",
 			Example: "condition='[[0,7],[3,0]]'",
 			Inputs:  []Input{{Name: "condition"}},
 			Outputs: []Output{{Name: "out", Doc: "int64 [elements, rank]"}, found},
@@ -42,7 +42,7 @@ func orderOps() []*Op {
 			Outputs: []Output{
 				{Name: "out", Doc: "the distinct ones"},
 				{Name: "indices", Doc: "where each first appears in x, as int64"},
-				{Name: "inverse", Doc: "where each of x is in out, as int64"},
+				{Name: "inverse", Doc: "the index in out of each element or slice of x, as int64"},
 				{Name: "counts", Doc: "how often each appears, as int64"},
 				found,
 			},
@@ -58,7 +58,7 @@ func orderOps() []*Op {
 			},
 			Attrs: []Attr{
 				Required[attr.Scalar]("max_per_class", "the most boxes to pick for one class of one image"),
-				Required[attr.Scalar]("iou_threshold", "boxes overlap if their intersection is more than this part of their union"),
+				Required[attr.Scalar]("iou_threshold", "boxes overlap if their intersection is more than this fraction of their union"),
 				Optional("score_threshold", attr.ScalarOf(math.Inf(-1)), "only a higher score can be picked"),
 				Optional("centered", false, "a box is its center, then its width and height"),
 			},

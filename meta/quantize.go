@@ -18,7 +18,7 @@ func quantizeOps() []*Op {
 	scale := Input{Name: "scale", Doc: "one value; a vector along quant_axis; or, with block_size, shaped like x with one value for each block"}
 	grouping := []Attr{
 		Optional("quant_axis", int64(0), "the axis along which the scale changes"),
-		Optional("block_size", int64(0), "unless 0, so many neighbours along quant_axis share a scale"),
+		Optional("block_size", int64(0), "if not 0, the number of consecutive elements along quant_axis that share a scale"),
 	}
 	conv := opNamed(convOps(), "conv2d")
 	return []*Op{
@@ -29,7 +29,7 @@ func quantizeOps() []*Op {
 			Inputs:  []Input{{Name: "x"}, scale, {Name: "zero_point", Doc: "shaped like scale, in the result's dtype; by default 0", Optional: true}},
 			Attrs: slices.Concat(grouping, []Attr{
 				Optional("dtype", attr.Undefined, "int8, uint8, int16, uint16 or int32; by default that of zero_point, or else int8"),
-				Optional("bit_length", int64(0), "unless 0, the range is that of so many bits, signed if the dtype is"),
+				Optional("bit_length", int64(0), "if not 0, limits the result to an integer of this many bits, which is signed if the dtype is"),
 			}),
 			Outputs: oneOutput(), DTypes: Floats, Exact: true, Infer: inferQuantize,
 		},
@@ -46,8 +46,8 @@ func quantizeOps() []*Op {
 		},
 		{
 			Name: "dynamic_quantize_linear",
-			Doc: "spreads the range of x, with 0 in it, over uint8, and gives what quantize_linear does with that scale and zero point. " +
-				"The scale is 1 if all of x is 0, and NaN if any of it is.",
+			Doc: "quantises x to uint8 as quantize_linear does, with the scale and zero point that map the range of x, widened to include 0, onto 0 to 255. " +
+				"The scale is 1 if all of x is 0, and NaN if x has a NaN.",
 			Example: "x='[-1,0,0.5,4.1]'",
 			Inputs:  []Input{{Name: "x"}},
 			Outputs: []Output{{Name: "out", Doc: "in uint8"}, {Name: "scale", Doc: "0-d"}, {Name: "zero_point", Doc: "0-d, in uint8"}},

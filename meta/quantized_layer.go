@@ -13,7 +13,7 @@ import (
 // quantizedLayerOps are the layers of quantised networks. A Program uses them by itself.
 func quantizedLayerOps() []*Op {
 	conv, linear := opNamed(convOps(), "conv2d"), opNamed(linalgOps(), "linear")
-	formula := Optional("formula", "", "as for fused_elementwise, where x0 is the result so far")
+	formula := Optional("formula", "", "elementwise ops to apply last, written as for fused_elementwise; x0 is the result before them")
 	finish := []Attr{
 		formula,
 		Optional("dtype", attr.Float32, "float32; or int8 or uint8, to quantise the result as quantize_linear does"),
@@ -25,7 +25,7 @@ func quantizedLayerOps() []*Op {
 			{Name: x.Name + "_scale", Doc: "one float32; by default 1", Optional: true, KeepsAxes: true},
 			{Name: weight.Name + "_scale", Doc: "one float32 or [out]; by default 1", Optional: true, KeepsAxes: true},
 			{Name: "bias", Doc: "[out]: int32, which is added before the scales apply, or float32, which is added after", Optional: true},
-			{Name: "operands", Doc: "x1 and on: float32, int8 or uint8, read as float32; each broadcasts to the output", Optional: true, List: true},
+			{Name: "operands", Doc: "the formula's inputs x1, x2 and so on: float32, int8 or uint8, read as float32; each broadcasts to the output", Optional: true, List: true},
 		})
 	}
 	const accuracy = " Only the formula's functions, such as exp, differ between backends, and may move a quantised result by one step."
@@ -49,18 +49,18 @@ func quantizedLayerOps() []*Op {
 		},
 		{
 			Name: "block_quantized_linear",
-			Doc: "applies a formula to x·wᵀ + bias, where each w is (q - zero_point)·scale and each q has a few bits. " +
+			Doc: "applies a formula to x·wᵀ + bias, where each weight w is (q - zero_point)·scale, and q is an integer of 2, 4 or 8 bits. " +
 				"The weights stay at that size in memory.",
 			Example: "x='[[1,2,3,4]]' weight='uint8:[[[152,186]]]' scale='[[0.5]]'",
 			Inputs: []Input{
 				linear.Inputs[0],
-				{Name: "weight", Doc: "uint8 [out, blocks, bytes]: each row's q, low bits first, in as many blocks as it takes to hold them"},
+				{Name: "weight", Doc: "uint8 [out, blocks, bytes]: the packed q of each row, low bits first, in as many blocks as the row needs"},
 				{Name: "scale", Doc: "[out, blocks]"},
 				{Name: "zero_point", Doc: "[out, blocks], in uint8 or float32; by default the middle of the range, 8 for 4 bits", Optional: true},
 				linear.Inputs[2],
-				{Name: "operands", Doc: "x1 and on, each of which broadcasts to the output", Optional: true, List: true},
+				{Name: "operands", Doc: "the formula's inputs x1, x2 and so on; each broadcasts to the output", Optional: true, List: true},
 			},
-			Attrs:   []Attr{Optional("bits", int64(4), "of each q: 2, 4 or 8"), formula},
+			Attrs:   []Attr{Optional("bits", int64(4), "the width of each q: 2, 4 or 8"), formula},
 			Outputs: oneOutput(), DTypes: SetOf(attr.Float32), Bound: Bound{Epsilons: 32, PerTerm: 1, Of: OfLargestResult},
 			Infer: inferBlockQuantizedLinear, Work: linear.Work,
 		},

@@ -8,7 +8,7 @@ func randomOps() []*Op {
 	mean, std := Optional("mean", 0.0, "the centre"), Optional("std", 1.0, "the standard deviation, 0 or more")
 	return []*Op{
 		randomOp(Op{
-			Name: "uniform", Doc: "draws numbers evenly from [min, max). None is max, even after rounding.",
+			Name: "uniform", Doc: "draws numbers uniformly from [min, max). No value equals max, even after rounding.",
 			Example: "shape=2,3 min=0 max=1 seed=7", DTypes: Floats, Infer: inferUniform,
 			Attrs: []Attr{
 				shapeAttr(),
@@ -31,7 +31,7 @@ func randomOps() []*Op {
 			},
 		}, attr.Float32),
 		randomOp(Op{
-			Name: "randint", Doc: "draws integers evenly from [low, high).", Example: "low=1 high=7 shape=10 seed=7", DTypes: Integers,
+			Name: "randint", Doc: "draws integers uniformly from [low, high).", Example: "low=1 high=7 shape=10 seed=7", DTypes: Integers,
 			Attrs: []Attr{
 				Required[int64]("low", "the lowest value"), Required[int64]("high", "one more than the highest value"), shapeAttr(),
 			},
@@ -40,7 +40,7 @@ func randomOps() []*Op {
 			},
 		}, attr.Int64),
 		randomOp(Op{
-			Name: "randperm", Doc: "gives the numbers from 0 to n-1 in an order of which all are equally likely.", Example: "n=10 seed=7",
+			Name: "randperm", Doc: "gives the numbers from 0 to n-1 in random order, with every permutation equally likely.", Example: "n=10 seed=7",
 			DTypes: Reals, Attrs: []Attr{Required[int64]("n", "the length; every number below it must be exact in the dtype")},
 			Infer: func(c *Call) error { return RandpermInferMeta(c.Attrs.Int("n"), c.KeyDType, &c.Out[0]) },
 		}, attr.Int64),

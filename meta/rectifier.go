@@ -22,7 +22,7 @@ func rectifierOps() []*Op {
 		rectifier("leaky_relu", Bound{}, "gives negative_slope·x where x is below 0, and x elsewhere.",
 			positional(Optional("negative_slope", 0.02, "the factor below 0"))),
 		rectifier("elu", nearOne, "gives alpha·(exp(x) - 1) where x is below 0, and x elsewhere.",
-			Optional("alpha", 1.0, "the result tends to minus this")),
+			Optional("alpha", 1.0, "the result tends to -alpha for very negative x")),
 		rectifier("softplus", nearOne, "gives log(1 + exp(beta·x))/beta, a smooth relu.",
 			Optional("beta", 1.0, "the sharpness of the bend"),
 			Optional("threshold", 20.0, "where beta·x is above this, the result is x")),

@@ -17,21 +17,21 @@ var gateFunctions = []string{
 
 func recurrentOps() []*Op {
 	const steps = " x is the input already multiplied by its weights, with its bias, as linear gives it. " +
-		"The bound is for weights under which errors do not grow from step to step."
+		"The error bound assumes weights under which errors do not grow from step to step."
 	layer := func(op *Op, gates int, rows string, activations []string, extra ...Input) *Op {
 		op.Doc += steps
 		op.Inputs = slices.Concat([]Input{
 			{Name: "x", Doc: "[steps, batch, " + rows + "]"},
 			{Name: "weight", Doc: "[" + rows + ", hidden]: W, which multiplies the state"},
-			{Name: "sequence_length", Doc: "int32 or int64 [batch]: the steps of each sequence; beyond them, out is 0 and the state stays", Optional: true},
+			{Name: "sequence_length", Doc: "int32 or int64 [batch]: the length of each sequence; after its end, out is 0 and the state does not change", Optional: true},
 			{Name: "initial_h", Doc: "[batch, hidden]; by default zeros", Optional: true},
 		}, extra)
 		op.Attrs = append(op.Attrs,
 			Optional("is_reverse", false, "run each sequence from its last step to its first"),
 			Optional("activations", activations, "the functions in the formula, in order, from: "+strings.Join(gateFunctions, ", ")),
 			Optional("activation_alpha", []float64{}, "for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu"),
-			Optional("activation_beta", []float64{}, "likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh"),
-			Optional("clip", 0.0, "unless 0, limits the size of each gate before its activation"),
+			Optional("activation_beta", []float64{}, "for each activation, if any needs it: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh"),
+			Optional("clip", 0.0, "if not 0, limits the absolute value of each gate before its activation"),
 		)
 		op.Outputs = slices.Concat([]Output{{Name: "out", Doc: "[steps, batch, hidden]: h after each step"}, {Name: "last_h", Doc: "[batch, hidden]"}}, op.Outputs)
 		op.DTypes, op.Bound = Floats, Bound{Epsilons: 32, PerTerm: 0.5, Of: OfLargestResult}
@@ -51,7 +51,7 @@ func recurrentOps() []*Op {
 			Outputs: []Output{{Name: "last_c", Doc: "[batch, hidden]"}},
 		}, 4, "4·hidden", []string{"sigmoid", "tanh", "tanh"},
 			Input{Name: "initial_c", Doc: "[batch, hidden]; by default zeros", Optional: true},
-			Input{Name: "peephole", Doc: "[3·hidden]: times c, it is added to i and f before c changes, and to o after", Optional: true},
+			Input{Name: "peephole", Doc: "[3·hidden]: multiplied by c, and added to i and f (with the old c) and to o (with the new c)", Optional: true},
 		),
 		layer(&Op{
 			Name: "gru",

@@ -11,11 +11,11 @@ const reductionExample = "x='[[1,5,3],[4,2,6]]'"
 
 func reductionOps() []*Op {
 	summed := Bound{Epsilons: 16, Of: OfTerms}
-	sum := reductionOp("sum", AllDTypes, summed, "adds the elements along some axes, pairwise. Integers wrap, and the sum of nothing is 0.")
+	sum := reductionOp("sum", AllDTypes, summed, "adds the elements along some axes, pairwise. Integers wrap, and an empty sum is 0.")
 	sum.Attrs = append(sum.Attrs, Optional("dtype", attr.Undefined,
 		"x is cast to this first; by default it keeps its dtype, but bool and int32 give int64"))
 	sum.Infer = inferSum
-	mean := reductionOp("mean", Floats|Complexes, summed, "averages the elements along some axes. The mean of nothing is NaN. A sum that overflows gives an infinity, or NaN if parts of it overflow both ways, even where the true mean would fit; float16 and bfloat16 are summed in float32.")
+	mean := reductionOp("mean", Floats|Complexes, summed, "averages the elements along some axes. The mean of no elements is NaN. A sum that overflows gives an infinity, or NaN if parts of it overflow both ways, even where the true mean would fit; float16 and bfloat16 are summed in float32.")
 	mean.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
 	return []*Op{
 		sum, mean,
@@ -43,9 +43,9 @@ func reductionOps() []*Op {
 				positional(Optional("k", int64(1), "how many to keep, from 1 to the length of the axis")),
 				Optional("axis", int64(-1), "the axis to search"),
 				Optional("largest", true, "false gives the smallest"),
-				Optional("sorted", true, "has no effect: the best always comes first"),
+				Optional("sorted", true, "has no effect: the results are always sorted"),
 			},
-			Outputs: []Output{{Name: "out", Doc: "the elements"}, {Name: "indices", Doc: "their places along the axis, as int64"}},
+			Outputs: []Output{{Name: "out", Doc: "the elements"}, {Name: "indices", Doc: "their indices along the axis, as int64"}},
 			DTypes:  Reals, Exact: true, Infer: inferTopK,
 		},
 	}

@@ -38,7 +38,7 @@ func remapOps() []*Op {
 			Name: "pad", Doc: "lengthens each axis at both ends.", Example: matrix + " paddings=0,0,2,1 mode=reflect",
 			Inputs: x,
 			Attrs: []Attr{
-				Required[attr.IntArray]("paddings", "how much to add before and after the first axis, then the second, and so on; a negative amount is cut off first"),
+				Required[attr.IntArray]("paddings", "how much to add before and after the first axis, then the second, and so on; a negative amount crops, before any padding is added"),
 				Optional("pad_value", attr.ScalarOf(0), "what the constant mode fills with"),
 				{
 					Name: "mode", Kind: attr.KindString, Default: attr.Of("constant"), Choices: []string{"constant", "reflect", "edge", "wrap"},

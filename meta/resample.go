@@ -13,7 +13,7 @@ func resampleOps() []*Op {
 	return []*Op{
 		{
 			Name: "interpolate",
-			Doc: "resizes some axes of x. Give out_size, scale or both. Beyond its edges, x repeats them. " +
+			Doc: "resizes some axes of x. Give out_size, scale or both. Positions outside x read the nearest edge element. " +
 				"As in PyTorch and ONNX Runtime, nearest works out positions in float32, on axes of up to a million elements.",
 			Example: image + " out_size=4,4 interp_method=linear",
 			Inputs:  []Input{{Name: "x", Doc: "linear and cubic need floats"}},
@@ -23,8 +23,8 @@ func resampleOps() []*Op {
 				Optional("axes", attr.Ints(), "the axes to resize; by default the last ones"),
 				choiceAttr("interp_method", "how many neighbours count along each axis: 1, 2 or 4", "nearest", "linear", "cubic"),
 				choiceAttr("coordinate_mode", "where output element i lies in x. half_pixel: (i + 0.5)/scale - 0.5. pytorch_half_pixel: the same, but 0 if there is one element. "+
-					"half_pixel_symmetric: the same, moved so that the centres meet. asymmetric: i/scale. asymmetric_centres: (i + 0.5)/scale. "+
-					"align_corners: the first and last elements meet. crop: they lie at the ends of roi",
+					"half_pixel_symmetric: the same, moved so that the centres coincide. asymmetric: i/scale. asymmetric_centres: (i + 0.5)/scale. "+
+					"align_corners: the first and last elements of x and the output coincide. crop: the output's first and last elements lie at the ends of roi",
 					"half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "asymmetric_centres", "align_corners", "crop"),
 				choiceAttr("nearest_mode", "how nearest rounds a position", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
 				Optional("cubic_coefficient", -0.75, "the slope of the cubic filter at a distance of 1"),
@@ -42,7 +42,7 @@ func resampleOps() []*Op {
 			Example: image + " grid='[[[[0,0],[1,-1]]]]'",
 			Inputs: []Input{
 				{Name: "x", Doc: "[batch, channels, size...]"},
-				{Name: "grid", Doc: "[batch, output's size..., spatial axes]: positions from -1 to 1, with that on the last axis of x first"},
+				{Name: "grid", Doc: "[batch, output's size..., spatial axes]: coordinates from -1 to 1, in the reverse order of the spatial axes of x"},
 			},
 			Attrs: []Attr{
 				choiceAttr("mode", "how to read between pixels, for any number of axes; nearest rounds ties to even", "bilinear", "nearest", "bicubic"),
@@ -63,7 +63,7 @@ func resampleOps() []*Op {
 				{Name: "x", Doc: "[batch, channels, height, width]"},
 				{Name: "boxes", Doc: "[boxes, 4], each as left, top, right, bottom"},
 				{Name: "boxes_num", Doc: "int32 or int64: how many of the boxes belong to each image in turn", Optional: true},
-				{Name: "batch_indices", Doc: "int32 or int64: instead, the image of each box. With neither, all are in the first", Optional: true},
+				{Name: "batch_indices", Doc: "int32 or int64: the image of each box, as an alternative to boxes_num. With neither, all boxes are in the first image", Optional: true},
 			},
 			Attrs: []Attr{
 				Optional("pooled_height", int64(1), "the bins down a box"),

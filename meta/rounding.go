@@ -4,7 +4,7 @@ func roundingOps() []*Op {
 	rounding := func(name string, dtypes DTypeSet, doc string) *Op {
 		return withExample(unaryOp(name, dtypes, Bound{}, doc), "x='[-1.5,0,0.5,2.7]'")
 	}
-	round := rounding("round", Floats, "rounds x to the nearest whole number, and halves to the even one.")
+	round := rounding("round", Floats, "rounds x to the nearest whole number, with ties to even.")
 	round.Attrs = []Attr{Optional("decimals", int64(0), "round x·10^decimals, and scale back; from -38 to 38")}
 	round.Infer = func(c *Call) error {
 		const most = 38 // float32 holds no higher power of ten

@@ -12,7 +12,7 @@ func rowwiseOps() []*Op {
 		},
 		rowSumOp("colwise_sum", "sums the rows of x into one vector. A row is everything after the first dim. Integers wrap.", Numbers, rowWidth),
 		rowSumOp("rowwise_sum", "sums each row of the matrix x. Integers wrap.", Numbers, matrixRows),
-		rowSumOp("rowwise_mean", "averages each row of the matrix x. The mean of nothing is NaN.", Floats|Complexes, matrixRows),
+		rowSumOp("rowwise_mean", "averages each row of the matrix x. The mean of no elements is NaN.", Floats|Complexes, matrixRows),
 	}
 }
 

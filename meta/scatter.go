@@ -13,42 +13,42 @@ func scatterOps() []*Op {
 	const matrix, indexDoc = "'[[1,2],[3,4],[5,6]]'", "int32 or int64; a negative one counts from the end"
 	arr, x := Input{Name: "arr"}, Input{Name: "x"}
 	indices := Input{Name: "indices", Doc: "of the rank of arr, and no longer on the other axes; " + indexDoc}
-	index := Input{Name: "index", Doc: "its last axis holds a place on the leading axes of x; " + indexDoc}
+	index := Input{Name: "index", Doc: "its last axis holds coordinates on the leading axes of x; " + indexDoc}
 	reduce := Attr{
 		Name: "reduce", Kind: attr.KindString, Default: attr.Of("assign"), Choices: []string{"assign", "add", "mul", "amax", "amin"},
-		Doc: "how a new value combines with the one in its place; for bool, add and amax mean or, and mul and amin mean and",
+		Doc: "how a new value combines with the existing one; for bool, add and amax are logical OR, and mul and amin are logical AND",
 	}
 	return []*Op{
 		{
-			Name: "take_along_axis", Doc: "picks one element of arr for each of indices, which gives its place along an axis.",
+			Name: "take_along_axis", Doc: "picks one element of arr for each element of indices, which gives its position along an axis.",
 			Example: "arr=" + matrix + " indices='int64:[[2,0]]' axis=0",
 			Inputs:  []Input{arr, indices}, Attrs: []Attr{Required[int64]("axis", "the axis to pick along")},
 			Outputs: oneOutput(), Exact: true, Infer: inferTakeAlongAxis, Work: outputWork,
 		},
 		{
-			Name: "put_along_axis", Doc: "gives a copy of arr with values put in the places that indices gives along an axis. Values for one place are applied in order.",
+			Name: "put_along_axis", Doc: "gives a copy of arr with values written at the positions that indices gives along an axis. Several values for one position are applied in order.",
 			Example: "arr=" + matrix + " indices='int64:[[2,0]]' values='[[10,20]]' axis=0 reduce=add",
 			Inputs:  []Input{arr, indices, {Name: "values", Doc: "of the shape of indices"}},
 			Attrs: []Attr{
 				Required[int64]("axis", "the axis to put along"), reduce,
-				Optional("include_self", true, "false leaves the element of arr out wherever a value arrives"),
+				Optional("include_self", true, "if false, the original element of arr is left out of the reduction wherever a value is written"),
 			},
 			Outputs: oneOutput(), Exact: true, Infer: inferPutAlongAxis,
 		},
 		{
 			Name: "gather_nd", Doc: "picks a slice of x for each row of index.", Example: "x=" + matrix + " index='int64:[[2,1],[0,0]]'",
-			Inputs: []Input{x, index}, Attrs: []Attr{Optional("batch_dims", int64(0), "how many leading axes x and index share; a place starts after them")},
+			Inputs: []Input{x, index}, Attrs: []Attr{Optional("batch_dims", int64(0), "how many leading axes x and index share; the coordinates in index start after them")},
 			Outputs: oneOutput(), Exact: true, Infer: inferGatherND,
 			Work: func(c *Call) int { return max(c.Out[0].Len(), c.In[1].Len()) },
 		},
 		{
-			Name: "scatter_nd", Doc: "gives a copy of x with a slice of updates put at each row of index. Slices for one place are applied in order.",
+			Name: "scatter_nd", Doc: "gives a copy of x with a slice of updates put at each row of index. Several slices for one position are applied in order.",
 			Example: "x=" + matrix + " index='int64:[[2],[0]]' updates='[[7,8],[9,10]]'",
 			Inputs:  []Input{x, index, {Name: "updates", Doc: "of the shape that gather_nd would give"}}, Attrs: []Attr{reduce},
 			Outputs: oneOutput(), Exact: true, Infer: inferScatterND,
 		},
 		{
-			Name: "one_hot", Doc: "gives a row for each id in x, with a 1 at that place and zeros elsewhere.", Example: "x='int64:[2,0]' num_classes=3",
+			Name: "one_hot", Doc: "gives a row for each id in x, with a 1 at that index and zeros elsewhere.", Example: "x='int64:[2,0]' num_classes=3",
 			Inputs: []Input{{Name: "x", Doc: "int32 or int64 ids, from 0"}},
 			Attrs: []Attr{
 				Required[attr.Scalar]("num_classes", "the length of a row"),

@@ -15,7 +15,7 @@ func shapeOps() []*Op {
 			Name: "reshape", Doc: "gives the elements of x another shape, sharing their memory.", Example: matrix + " shape=3,-1",
 			Inputs: x,
 			Attrs: []Attr{
-				Required[attr.IntArray]("shape", "one dim may be -1, for what is left; a 0 copies the dim of x at its place"),
+				Required[attr.IntArray]("shape", "one dim may be -1, and is then inferred; a 0 copies the dim of x at the same position"),
 				Optional("allow_zero", false, "a 0 in shape is a dim of 0, and copies nothing"),
 			},
 			Extensions: []Extension{{Name: "allow_zero", Doc: "a 0 in shape is a dim of 0", Arguments: []string{"allow_zero"}}},
@@ -36,7 +36,7 @@ func shapeOps() []*Op {
 			Name: "split", Doc: "cuts x into parts along an axis.", Example: matrix + " sections=1,-1 axis=1",
 			Inputs: x,
 			Attrs: []Attr{
-				Required[attr.IntArray]("sections", "the length of each part; one may be -1, for what is left"),
+				Required[attr.IntArray]("sections", "the length of each part; one may be -1, and is then inferred"),
 				positional(Optional("axis", int64(0), "the axis to cut")),
 			},
 			Outputs: []Output{{Name: "out", List: true}}, Exact: true, Infer: inferSplit,

@@ -1,6 +1,10 @@
-// Package meta defines the ops and infers the dims, dtype, layout and LoD of
-// their outputs. Everything in it is a pure function of descriptions: it never
-// sees a tensor's elements.
+// Package meta defines the ops, and does their shape inference, which Paddle
+// calls InferMeta.
+//
+// An [Op] declares an op's inputs, attributes and outputs, and [Ops] returns the
+// standard ones. A backend defines a custom op with the same type. [Call.Infer]
+// checks a call's arguments, and works out the dims, dtype, layout and [LoD] of
+// its outputs. It sees only descriptions of tensors ([Tensor]), never their elements.
 package meta
 
 import (

@@ -13,7 +13,7 @@ func transformOps() []*Op {
 		{
 			Name: "cast",
 			Doc: "converts x to dtype. A float becomes an integer by truncating and saturating, NaN giving 0; integers narrow by wrapping; " +
-				"a complex number gives its real part; all but zero is true.",
+				"a complex number gives its real part; any nonzero value becomes true.",
 			Example: "x='[1.9,-1.9,300]' dtype=int8",
 			Inputs:  x, Attrs: []Attr{Required[attr.DataType]("dtype", "the output's dtype")},
 			Outputs: oneOutput(), Exact: true, Elementwise: true,

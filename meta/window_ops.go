@@ -10,7 +10,7 @@ import (
 func windowOps() []*Op {
 	const cube = "'[[[[[1,2],[3,4]],[[5,6],[7,8]]]]]'"
 	strides := Optional("strides", attr.Ints(1), "the window's step along each spatial axis, or one for all")
-	dilations := Optional("dilations", attr.Ints(1), "the distance between the window's taps along each spatial axis, or one for all")
+	dilations := Optional("dilations", attr.Ints(1), "the spacing of the window's elements along each spatial axis, or one for all")
 	paddings := Optional("paddings", attr.Ints(0), "before and after each spatial axis in turn, one for each axis, or one for all")
 	algorithm := choiceAttr("padding_algorithm", "SAME pads so that the output is the input divided by the strides, and VALID does not pad", "EXPLICIT", "SAME", "VALID")
 	groups := Optional("groups", int64(1), "splits the channels into this many separate convolutions")
@@ -20,7 +20,7 @@ func windowOps() []*Op {
 	transposed := func(name string, axes int, rank, taps, example string) *Op {
 		return &Op{
 			Name: name, Example: example,
-			Doc: "adds a copy of the filters for each pixel of x, scaled by it, to an image that is larger by the strides. The paddings are then cut off.",
+			Doc: "is the transposed convolution, or deconvolution: each pixel of x adds a scaled copy of the filters to an output that is larger by the strides. The paddings are then cropped from the output.",
 			Inputs: []Input{
 				{Name: "x", Doc: "of rank " + rank}, {Name: "filter", Doc: "[in, out/groups, " + taps + "] in either data format", KeepsAxes: true}, bias,
 			},
@@ -37,12 +37,12 @@ func windowOps() []*Op {
 	}
 	pooling := []Attr{
 		strides, paddings, algorithm, dilations,
-		Optional("ceil_mode", false, "keep a last window that overhangs, if it starts inside the image"),
+		Optional("ceil_mode", false, "round the output's size up: keep a last window that extends past the padded image, if it starts inside the image"),
 		Optional("global_pooling", false, "one window covers the whole image"),
 		Optional("adaptive", false, "kernel_size is the size of the output, and the windows are spread evenly"),
 		dataFormatAttr(),
 	}
-	kernelSize := positional(Optional("kernel_size", attr.Ints(), "the window's taps, as [depth, height, width], or one for all; only global_pooling needs none"))
+	kernelSize := positional(Optional("kernel_size", attr.Ints(), "the window's size, as [depth, height, width], or one for all; required unless global_pooling is set"))
 	poolable := Floats | SetOf(attr.Int8, attr.Uint8)
 
 	return []*Op{
@@ -70,7 +70,7 @@ func windowOps() []*Op {
 			Attrs: slices.Concat([]Attr{
 				kernelSize,
 				{Name: "pooling_type", Doc: "what to take of each window; integers have only max", Kind: attr.KindString, Choices: []string{"max", "avg", "sum"}},
-				Optional("exclusive", true, "leave padding out of an average's divisor; an overhang never counts"),
+				Optional("exclusive", true, "do not count padding in an average's divisor; the part of a window beyond the padding is never counted"),
 			}, pooling),
 			Outputs: oneOutput(), DTypes: poolable, LayoutFrom: "data_format", Bound: Bound{Epsilons: 1, PerTerm: 0.5, Of: OfTerms},
 			Infer: func(c *Call) error {
@@ -89,18 +89,18 @@ func windowOps() []*Op {
 			Attrs:   slices.Concat([]Attr{kernelSize}, pooling),
 			Outputs: []Output{
 				{Name: "out"},
-				{Name: "mask", Doc: "int64: the first such pixel, counted row by row within its volume; -1 for a window of padding alone"},
+				{Name: "mask", Doc: "int64: the index of the first maximum, counted row by row within its volume; -1 for a window of padding alone"},
 			},
 			DTypes: poolable, LayoutFrom: "data_format", Exact: true, Infer: inferPool3D, Work: pool3DWork,
 		},
 		{
 			Name:    "fold",
-			Doc:     "puts blocks back where a sliding window took them from an image of 1 to 3 spatial axes, adding those that overlap.",
+			Doc:     "combines sliding-window blocks into an image of 1 to 3 spatial axes, adding where they overlap. It is also known as col2im.",
 			Example: "x='[[[1,2],[3,4],[5,6],[7,8]]]' output_sizes=2,3 kernel_sizes=2,2",
-			Inputs:  []Input{{Name: "x", Doc: "[batch, channels·taps, blocks]"}},
+			Inputs:  []Input{{Name: "x", Doc: "[batch, channels·elements of a window, blocks]"}},
 			Attrs: []Attr{
 				Required[attr.IntArray]("output_sizes", "the size of the image along each spatial axis"),
-				Required[attr.IntArray]("kernel_sizes", "the window's taps along each spatial axis, or one for all"),
+				Required[attr.IntArray]("kernel_sizes", "the window's size along each spatial axis, or one for all"),
 				strides,
 				Optional("paddings", attr.Ints(0), "before every spatial axis and then after every one, as [top, left, bottom, right]; one for each axis; or one for all"),
 				dilations,

@@ -9,13 +9,15 @@ import (
 )
 
 // Description says what a model holds: its Producer, Opsets, Inputs, Outputs and Ops.
-// Its list Unsupported is empty if Load would succeed.
+// Its Unsupported field is empty if Load would succeed.
 type Description = importer.Description
 
-// Op counts a model's Nodes of one op: a Domain, a Type, and the Version of the domain's opset.
+// Op is one op that a model uses. It has the op's Domain and Type, the Version of the domain's
+// opset, and the number of Nodes that use it.
 type Op = importer.Op
 
-// Describe does all that Load does, and keeps no Program. That a model is unsupported is no error here.
+// Describe reads and checks a model as Load does, but returns a Description instead of a Program.
+// An unsupported model is not an error: the causes are in the Description.
 func Describe(ctx context.Context, rt *opkit.Runtime, fsys fs.FS, name string) (Description, error) {
 	return inFS(fsys, name).describe(ctx, rt)
 }

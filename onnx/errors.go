@@ -7,17 +7,17 @@ import (
 
 // Errors to test for with errors.Is. A missing file matches fs.ErrNotExist.
 var (
-	// ErrInvalid is a file that is damaged, breaks the standard, or passes a limit.
+	// ErrInvalid means that a file is damaged, violates the standard, or exceeds a limit.
 	ErrInvalid = modelfile.ErrInvalid
-	// ErrUnsupported is an *UnsupportedError.
+	// ErrUnsupported is matched by every *UnsupportedError.
 	ErrUnsupported = modelfile.ErrUnsupported
 )
 
-// UnsupportedError lists all that keeps a model from running: Model is the file's name, and Unsupported the list.
-// Its Error has a line for each, and Is matches ErrUnsupported.
+// UnsupportedError lists everything that keeps a model from running. Its Model field is the file's name, and its
+// Unsupported field lists the causes. Its message has a line for each cause. It matches ErrUnsupported.
 type UnsupportedError = importer.UnsupportedError
 
-// Unsupported is one Reason why some nodes of one Op cannot run, with the name of one Node. For a part of
-// the graph that is not a node, Type is "input", "output" or "initializer", and Version is 0.
-// String gives that line of the error.
+// Unsupported is one cause in an UnsupportedError. It has the Op, the Reason why some of its nodes cannot run,
+// and the name of one such Node. If the cause is not a node, Type is "input", "output" or "initializer", and
+// Version is 0. Its String method returns its line of the error's message.
 type Unsupported = importer.Unsupported

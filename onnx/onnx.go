@@ -5,7 +5,7 @@
 //	outputs, err := program.Run(ctx, opkit.Input("input_ids", ids), opkit.Input("attention_mask", mask))
 //
 // The Program's inputs and outputs have the names and the order that the file
-// gives them. An input that has an initializer is a constant, and no input.
+// gives them. An input that has an initializer is treated as a constant.
 // docs/onnx.md lists the ops that are supported, and the limits on a file.
 package onnx
 

@@ -43,8 +43,8 @@ type Config struct {
 	// Listener, if set, is used instead of listening on Bind or the endpoint.
 	// The Runtime closes it.
 	Listener net.Listener
-	// OneCall is for a process that makes one call and leaves, perhaps for another
-	// to take its rank. It accepts no message that it has not asked for.
+	// OneCall is for a process that makes one call and exits, after which another may
+	// take its rank. It turns buffering off, so a message is accepted only when asked for.
 	OneCall bool
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // PeerError says that a peer died, could not be reached, refused, or did not act
-// in time. For the last, it matches context.DeadlineExceeded.
+// in time. In the last case, it matches context.DeadlineExceeded.
 type PeerError struct {
 	Peer     int
 	Endpoint string
@@ -28,7 +28,8 @@ func (e *PeerError) Error() string {
 func (e *PeerError) Unwrap() error { return e.Err }
 
 // MismatchError says that the next message is not what the receiver asked for.
-// The message stays next, for a call that fits it. It matches opkit.ErrInvalid.
+// The message stays first in the queue, for a call that matches it.
+// It matches opkit.ErrInvalid.
 type MismatchError struct {
 	Peer       int
 	Sent, Want []meta.Tensor

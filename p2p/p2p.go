@@ -1,5 +1,5 @@
 // Package p2p sends tensors between ranks: the processes of one job, on one
-// machine or many. One option adds the ops p_send, p_recv, p_send_array and
+// machine or many. The option [Join] adds the ops p_send, p_recv, p_send_array and
 // p_recv_array to a Runtime.
 //
 //	config, err := p2p.FromEnvironment()
@@ -7,8 +7,8 @@
 //	err = p2p.Send(ctx, rt, x, 1)               // on rank 0
 //	y, err := p2p.Recv(ctx, rt, 0, attr.Float32) // on rank 1
 //
-// The messages from one rank to another arrive in order, once, and whole. See
-// docs/ranks.md.
+// Messages from one rank to another arrive in order, complete, and at most once.
+// docs/ranks.md describes the settings, errors and security.
 package p2p
 
 import (
@@ -20,14 +20,14 @@ import (
 )
 
 // Join makes a Runtime one of the ranks. Open starts listening, and does not
-// wait for the others. The option serves one Runtime.
+// wait for the others. Use the returned option for only one Runtime.
 func Join(config Config) opkit.Option {
 	config.Endpoints = slices.Clone(config.Endpoints)
 	return opkit.WithService(&node{config: config})
 }
 
-// Offline adds the ops to be listed, inferred and explained, and opens no socket.
-// Running one is an error.
+// Offline adds the ops without opening a socket, so that they can be listed,
+// inferred and explained. Running one is an error.
 func Offline() opkit.Option { return opkit.WithService(offline{}) }
 
 // Send runs p_send. It returns once peer holds the whole of x.

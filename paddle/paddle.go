@@ -20,25 +20,27 @@ import (
 
 // Errors to test for with errors.Is. They are those of package onnx. A missing file matches fs.ErrNotExist.
 var (
-	// ErrInvalid is a file that is damaged, does not match the other, or passes a limit.
+	// ErrInvalid means that a file is damaged or exceeds a limit, or that the two files do not match.
 	ErrInvalid = modelfile.ErrInvalid
-	// ErrUnsupported is an *UnsupportedError, or a file in another of Paddle's formats.
+	// ErrUnsupported is matched by every *UnsupportedError, and by the error for a file in another of Paddle's formats.
 	ErrUnsupported = modelfile.ErrUnsupported
 )
 
-// UnsupportedError lists all that keeps a model from running: Model is the file's name, and Unsupported the list.
-// Its Error has a line for each, and Is matches ErrUnsupported.
+// UnsupportedError lists everything that keeps a model from running. Its Model field is the file's name, and its
+// Unsupported field lists the causes. Its message has a line for each cause. It matches ErrUnsupported.
 type UnsupportedError = importer.UnsupportedError
 
-// Unsupported is one Reason why some nodes of one Op cannot run. Node is one of them: its layer, and the number of its first result.
-// String gives that line of the error.
+// Unsupported is one cause in an UnsupportedError. It has the Op, the Reason why some of its nodes cannot run,
+// and one such Node, named by its layer and the number of its first result. Its String method returns its line of
+// the error's message.
 type Unsupported = importer.Unsupported
 
 // Description says what a model holds: its Producer, Inputs, Outputs and Ops, and the format's version as Opsets["pir"].
-// Its list Unsupported is empty if Load would succeed.
+// Its Unsupported field is empty if Load would succeed.
 type Description = importer.Description
 
-// Op counts a model's Nodes of one Type. The Domain is the dialect, and is empty for pd_op. Version is 0.
+// Op is one op that a model uses. It has the op's Type and the number of Nodes that use it. Domain is the
+// op's dialect, and is empty for pd_op. Version is always 0.
 type Op = importer.Op
 
 // Load reads the named program, and copies its parameters into rt's memory. The files are closed when it returns.
@@ -53,12 +55,14 @@ func LoadFile(ctx context.Context, rt *opkit.Runtime, path string) (*opkit.Progr
 	return atPath(path).load(ctx, rt)
 }
 
-// LoadBytes is Load for the contents of the two files, which it does not keep. A program with no parameters needs none.
+// LoadBytes is Load for the contents of the two files, which it does not keep. If the program has no
+// parameters, the second may be nil.
 func LoadBytes(ctx context.Context, rt *opkit.Runtime, program, parameters []byte) (*opkit.Program, error) {
 	return source{inMemory("the program", program), inMemory("the parameters", parameters)}.load(ctx, rt)
 }
 
-// Describe does all that Load does, and keeps no Program. That an op is unsupported is no error here.
+// Describe reads and checks a model as Load does, but returns a Description instead of a Program.
+// An unsupported op is not an error: the causes are in the Description.
 func Describe(ctx context.Context, rt *opkit.Runtime, fsys fs.FS, name string) (Description, error) {
 	return inFS(fsys, "", name).describe(ctx, rt)
 }

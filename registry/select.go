@@ -32,7 +32,7 @@ type Query struct {
 type Refusal struct {
 	Backend string
 	Kernel  *Kernel // nil for all of the backend's
-	// BatchOnly limits it to the kernels that are, since the backend has declined the batch.
+	// BatchOnly limits the refusal to BatchOnly kernels, for a backend that has declined the batch.
 	BatchOnly bool
 	Reason    string
 }

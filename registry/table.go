@@ -1,6 +1,11 @@
-// Package registry maps (op, dtype, layout, backend) to kernels, and chooses
-// among them. A Table never changes, so choosing takes no lock, and the choice
-// never depends on timing.
+// Package registry maps (op, dtype, layout, backend) to kernels, and chooses the
+// kernel for a call. A Runtime does this itself, so most programs need this
+// package only for the types that appear in explanations and errors.
+//
+// [New] builds a [Table] from op definitions and backends. [Table.Lookup] finds
+// an op, [Entry.Select] chooses one of its kernels, and [Entry.Explain] says why.
+// A Table is immutable, so choosing takes no lock and never depends on timing.
+// docs/architecture.md gives the rules of the choice.
 package registry
 
 import (
@@ -34,14 +39,15 @@ func (k Key) String() string {
 type Backend struct {
 	Name     string
 	Priority int
-	Features []string // that it needs of the CPU, which break ties
+	Features []string // the CPU features that it needs; at equal priority, the backend with more wins
 	Linked   bool     // it runs in the host, so no call is too small for it
 	// Unavailable, unless empty, says why none of its kernels can be chosen.
 	Unavailable string
 	// Down says that it is unavailable through a fault, so its calls count as falling back.
 	Down    bool
 	Kernels []Kernel
-	// WorkFor, if set, gives the work that repays sending so many bytes to it. That raises any MinWork above 0.
+	// WorkFor, if set, returns the least work that justifies copying that many bytes to the backend.
+	// It can raise the minimum of any kernel whose MinWork is not 0.
 	WorkFor func(bytes int) int
 
 	needs int // how many features
@@ -50,18 +56,19 @@ type Backend struct {
 // Kernel is one candidate. New fills in the Backend of its Key.
 type Kernel struct {
 	Key
-	MinWork int                    // the smallest call that repays crossing into its process
+	MinWork int                    // the least work that justifies a call into its process
 	Knows   func(attr string) bool // nil means that it knows every attribute
-	// Extensions names those of the op's that it handles.
+	// Extensions names the op's extensions that it supports.
 	Extensions []string
 	// Standard and Custom say which op it is for, where a later standard op and a custom one may
 	// share a name. With neither, it is for the one that Lookup finds.
 	Standard, Custom bool
 	Handle           any // whatever the host needs to run it
-	// Features are those that it needs beyond its backend's, and Precision, unless 0, is what it rounds its inputs to.
+	// Features are the CPU features that it needs in addition to its backend's.
+	// Precision, if set, is the dtype that it rounds its inputs to.
 	Features  []string
 	Precision attr.DataType
-	// BatchOnly says that it takes only calls that are InBatch.
+	// BatchOnly says that it takes only calls whose Query has InBatch set.
 	BatchOnly bool
 	// Unavailable, unless empty, says why it cannot be chosen.
 	Unavailable string
@@ -190,7 +197,7 @@ func (t *Table) Lookup(op string) (*Entry, error) {
 	return nil, t.unknownOp(op)
 }
 
-// Standard is Lookup, but passes over a custom op that has the name of a standard one.
+// Standard is like Lookup, but finds the standard op even if a custom op has the same name.
 func (t *Table) Standard(op string) (*Entry, error) {
 	if e := t.shadowed[op]; e != nil {
 		return e, nil

@@ -15,15 +15,29 @@ var headers string
 
 const introduction = `# Op reference
 
-Names follow Paddle. [A table](#the-declarations-of-phis-headers) maps phi's headers to these ops, and
-[another page](paddle.md) lists where opkit differs.
+Each entry gives an op's signature, its arguments, its method in Go, its dtypes, its accuracy and an example to run.
+In a signature, an input in brackets is optional, one followed by three dots is a list of tensors, and name=value is an
+attribute with its default. The describe command of [opsctl](opsctl.md) prints the same information.
+
+The names follow Paddle. [A table](#the-declarations-of-phis-headers) maps the headers of phi, Paddle's kernel library,
+to these ops, and [the page on Paddle](paddle.md#where-opkit-differs) lists where opkit differs.
 The ops that send tensors between processes are in [Ranks](ranks.md).
 
-Every op takes 0-d and empty tensors where the mathematics allows, up to rank 9. float16 and bfloat16 compute in float32
-and round once. An **exact** op gives the same bits on every bundled backend, at any thread count, NaN payloads aside.
-A **bounded** op gives the same bits on avx2, avx512 and neon, and stays within its bound everywhere. In a bound, ε is the
-distance from 1 to the next number of the output's dtype, and n is the number of terms behind one output element.
-An **extension** is a form that an op gained after its release. A call that uses one goes only to kernels that list it.
+Every op takes tensors of up to 9 dimensions ("dims"), and 0-d and empty tensors where the mathematics allows.
+An **extension** is an argument or a shape that an op gained after its release. A call that uses one goes only to kernels
+that declare support for it.
+
+## Accuracy
+
+- An **exact** op gives bit-identical results on every bundled backend and at any thread count, except for NaN payloads.
+- A **bounded** op gives bit-identical results on avx2, avx512 and neon. On every backend, the error of each element is
+  within the bound that its entry states.
+
+In a bound, ε is the machine epsilon of the output's dtype (the distance from 1 to the next number), n is the number of
+terms that make up one output element, and "size" means absolute value. float16 and bfloat16 are computed in float32,
+and rounded once.
+
+## Index
 
 `
 
