@@ -23,19 +23,17 @@ func ExampleNewCollector() {
 	}
 	defer rt.Close()
 
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics.NewCollector(rt))
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	prometheus.MustRegister(metrics.NewCollector(rt))
+	http.Handle("GET /metrics", promhttp.Handler())
 
 	x, _ := opkit.FromSlice(rt, []float32{1, -2, 3})
 	if _, err := rt.Relu(ctx, x); err != nil {
 		log.Fatal(err)
 	}
 
-	// A service would serve mux. This makes the request that Prometheus would.
+	// A service would call http.ListenAndServe. This makes the request that Prometheus would.
 	response := httptest.NewRecorder()
-	mux.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil))
+	http.DefaultServeMux.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(response.Body.String()) {
 		if strings.HasPrefix(line, "opkit_calls_total") {
 			fmt.Print(line)
