@@ -28,12 +28,7 @@ func DescribeFile(ctx context.Context, rt *opkit.Runtime, path string) (Descript
 }
 
 func (s source) describe(ctx context.Context, rt *opkit.Runtime) (Description, error) {
-	m, result, err := s.lower(ctx, rt)
-	if err != nil {
-		return Description{}, err
-	}
-	result.Program.Close()
-	return Description{
-		Producer: m.Producer, Opsets: m.Opsets, Inputs: result.Inputs, Outputs: result.Outputs, Ops: result.Ops, Unsupported: result.Refusals,
-	}, nil
+	program, d, err := s.lower(ctx, rt)
+	program.Close()
+	return d, err
 }

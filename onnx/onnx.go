@@ -64,29 +64,27 @@ func atPath(path string) source {
 }
 
 func (s source) load(ctx context.Context, rt *opkit.Runtime) (*opkit.Program, error) {
-	_, result, err := s.lower(ctx, rt)
-	if err != nil {
-		return nil, err
-	} else if result.Program == nil {
-		return nil, &UnsupportedError{Model: s.name, Unsupported: result.Refusals}
+	program, d, err := s.lower(ctx, rt)
+	if err == nil && program == nil {
+		return nil, &UnsupportedError{Model: s.name, Unsupported: d.Unsupported}
 	}
-	return result.Program, nil
+	return program, err
 }
 
 var table = sync.OnceValue(ops.Table)
 
-func (s source) lower(ctx context.Context, rt *opkit.Runtime) (*model.Model, *lower.Result, error) {
+func (s source) lower(ctx context.Context, rt *opkit.Runtime) (*opkit.Program, Description, error) {
 	if err := importer.CheckRuntime(ctx, rt); err != nil {
-		return nil, nil, err
+		return nil, Description{}, err
 	}
 	m, err := s.decode()
 	if err != nil {
-		return nil, nil, importer.Blame(s.name, err)
+		return nil, Description{}, importer.Blame(s.name, err)
 	}
 	defer m.Close()
-	result, err := lower.Model(ctx, rt, m, table())
+	program, d, err := lower.Model(ctx, rt, m, table())
 	if err != nil {
-		return nil, nil, importer.Blame(s.name, err)
+		return nil, Description{}, importer.Blame(s.name, err)
 	}
-	return m, result, nil
+	return program, d, nil
 }

@@ -125,37 +125,37 @@ func (f folder) check(ctx context.Context, rt *opkit.Runtime) (err error) {
 
 var table = ops.Table()
 
-func (f folder) load(ctx context.Context, rt *opkit.Runtime, change func(*model.Graph)) (*lower.Result, error) {
+func (f folder) load(ctx context.Context, rt *opkit.Runtime, change func(*model.Graph)) (*opkit.Program, error) {
 	m, err := f.open()
 	if err != nil {
 		return nil, err
 	}
 	defer m.Close()
 	change(m.Graph)
-	result, err := lower.Model(ctx, rt, m, table)
-	if err == nil && result.Program == nil {
-		first := result.Refusals[0]
+	program, d, err := lower.Model(ctx, rt, m, table)
+	if err == nil && program == nil {
+		first := d.Unsupported[0]
 		err = refusal(first.Type + ": " + first.Reason)
 	}
-	return result, err
+	return program, err
 }
 
 func (f folder) checkSet(ctx context.Context, rt *opkit.Runtime, set string, v variant) error {
 	inputs, unreadable := readTensors(set, "input") // sequences are, but their models are refused
-	result, err := f.load(ctx, rt, func(g *model.Graph) {
+	program, err := f.load(ctx, rt, func(g *model.Graph) {
 		nameInputs(g, inputs)
 		v.apply(g, inputs)
 	})
 	if err != nil {
 		return err
 	}
-	defer result.Program.Close()
+	defer program.Close()
 	if unreadable != nil {
 		return unreadable
 	}
 	var args []opkit.Arg
 	for _, in := range inputs {
-		if !slices.ContainsFunc(result.Inputs, func(p opkit.Port) bool { return p.Name == in.Name }) {
+		if !slices.ContainsFunc(program.Inputs(), func(p opkit.Port) bool { return p.Name == in.Name }) {
 			continue
 		}
 		t, err := rt.NewTensor(in.Meta(), in.Read)
@@ -165,7 +165,7 @@ func (f folder) checkSet(ctx context.Context, rt *opkit.Runtime, set string, v v
 		defer t.Release()
 		args = append(args, opkit.Input(in.Name, t))
 	}
-	outputs, err := result.Program.Run(ctx, args...)
+	outputs, err := program.Run(ctx, args...)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return refusal("When run, " + err.Error())
 	} else if err != nil {

@@ -3,6 +3,7 @@ package lower
 import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -57,7 +58,7 @@ func constant(s *scope, n *Node) {
 		}
 		v, err := s.load(t)
 		if err != nil {
-			panic(stop{err})
+			importer.Stop(err)
 		}
 		n.outputs = []value{v}
 	case "value_int":

@@ -7,6 +7,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
@@ -184,7 +185,7 @@ func carry(b *opkit.Builder, first []opkit.Value, write func(first []opkit.Value
 		if err == nil {
 			return
 		} else if !errors.Is(err, errRankChanges) {
-			panic(stop{err})
+			importer.Stop(err)
 		}
 		first = slices.Clone(first)
 		for _, i := range changing {

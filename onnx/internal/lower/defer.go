@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 )
@@ -18,7 +19,7 @@ var errNotYet = errors.New("it needs dims or values that are not known")
 // wait ends the Func until the inputs' dims are known, and the elements of missing.
 func (n *Node) wait(missing ...part) {
 	n.missing = missing
-	panic(stop{errNotYet})
+	importer.Stop(errNotYet)
 }
 
 func (n *Node) read(p part) attr.Literal {
@@ -59,7 +60,7 @@ func (n *Node) postpone(b *opkit.Builder, f Func, read []part) {
 			later.inputs[p.input] = later.inputs[p.input].withPart(p.index, reads[i])
 		}
 		if err := later.lower(b, f, read); err != nil {
-			b.Fail(later.blame(err))
+			b.Fail(importer.InNode(later.label, err))
 			return make([]opkit.Value, len(metas))
 		}
 		return later.flatOutputs(b, forms)

@@ -55,14 +55,6 @@ const (
 	MaxNodes = 500_000
 )
 
-// Result is what came of a model. It has a Program unless it has Refusals.
-type Result struct {
-	Program         *opkit.Program
-	Inputs, Outputs []opkit.Port
-	Ops             []importer.Op
-	Refusals        []importer.Unsupported
-}
-
 // loader holds what all of a model's scopes share.
 type loader struct {
 	ctx   context.Context
@@ -77,28 +69,27 @@ type loader struct {
 	firstErr error
 }
 
-// Model lowers m. What is unsupported is in the Result, and is no error.
-func Model(ctx context.Context, rt *opkit.Runtime, m *model.Model, table Table) (*Result, error) {
+// Model lowers m. What is unsupported is in the Description, and is no error; then there is no Program.
+func Model(ctx context.Context, rt *opkit.Runtime, m *model.Model, table Table) (*opkit.Program, importer.Description, error) {
 	ld := &loader{ctx: ctx, rt: rt, b: rt.NewBuilder(), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
 	if len(m.Graph.Outputs) == 0 {
-		return nil, errors.New("its graph has no outputs")
+		return nil, importer.Description{}, errors.New("its graph has no outputs")
 	}
 	if err := ld.survey(); err != nil {
-		return nil, err
+		return nil, importer.Description{}, err
 	}
-	result := &Result{}
-	outputs := ld.mainGraph(result)
+	d := importer.Description{Producer: m.Producer, Opsets: m.Opsets}
+	outputs := ld.mainGraph(&d)
 	for _, t := range ld.weights {
 		t.Release() // the Builder has its own hold on them
 	}
-	result.Ops, result.Refusals = ld.census.Ops(), ld.census.Unsupported()
-	if ld.firstErr != nil || len(result.Refusals) > 0 {
+	d.Ops, d.Unsupported = ld.census.Ops(), ld.census.Unsupported()
+	if ld.firstErr != nil || len(d.Unsupported) > 0 {
 		_, _ = ld.b.Build(ctx) // fails, for want of outputs, and so lets go of the weights
-		return result, ld.firstErr
+		return nil, d, ld.firstErr
 	}
-	var err error
-	result.Program, err = ld.b.Build(ctx, outputs...)
-	return result, err
+	program, err := ld.b.Build(ctx, outputs...)
+	return program, d, err
 }
 
 func (ld *loader) fail(err error) {
@@ -107,7 +98,7 @@ func (ld *loader) fail(err error) {
 	}
 }
 
-func (ld *loader) mainGraph(result *Result) (outputs []opkit.Value) {
+func (ld *loader) mainGraph(d *importer.Description) (outputs []opkit.Value) {
 	g := ld.model.Graph
 	s := &scope{loader: ld, opsets: ld.model.Opsets, graph: g, values: map[string]value{}}
 	s.loadInitializers()
@@ -120,7 +111,7 @@ func (ld *loader) mainGraph(result *Result) (outputs []opkit.Value) {
 			continue
 		}
 		port := portOf(in)
-		result.Inputs = append(result.Inputs, port)
+		d.Inputs = append(d.Inputs, port)
 		if reason := whyNotATensor(in.Type); reason != "" {
 			ld.refusePart("input", in.Name, reason)
 			s.values[in.Name] = s.placeholder()
@@ -133,7 +124,7 @@ func (ld *loader) mainGraph(result *Result) (outputs []opkit.Value) {
 	for i, v := range results {
 		out := g.Outputs[i]
 		port := portOf(out)
-		result.Outputs = append(result.Outputs, port)
+		d.Outputs = append(d.Outputs, port)
 		if reason := whyNotAnOutput(out.Type, v); reason != "" {
 			ld.refusePart("output", out.Name, reason)
 			continue

@@ -3,11 +3,10 @@ package lower
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -37,29 +36,20 @@ type progress struct {
 	outputs                    []value
 }
 
-// stop is the panic that ends a Func.
-type stop struct{ err error }
-
 type refusal struct{ reason string }
 
 func (r refusal) Error() string      { return r.reason }
 func (refusal) Is(target error) bool { return target == errors.ErrUnsupported }
 
-// blame names n in err, unless the Builder has.
-func (n *Node) blame(err error) error {
-	if strings.HasPrefix(err.Error(), n.label) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", n.label, err)
-}
-
 func invalidf(format string, args ...any) error { return meta.Invalidf("", format, args...) }
 
 // Refuse says that the node is valid but not implemented. Nodes with one reason are listed together.
-func (n *Node) Refuse(format string, args ...any) { panic(stop{refusal{fmt.Sprintf(format, args...)}}) }
+func (n *Node) Refuse(format string, args ...any) {
+	importer.Stop(refusal{fmt.Sprintf(format, args...)})
+}
 
 // Invalid says that the node breaks the standard.
-func (n *Node) Invalid(format string, args ...any) { panic(stop{invalidf(format, args...)}) }
+func (n *Node) Invalid(format string, args ...any) { importer.Stop(invalidf(format, args...)) }
 
 // Outputs is the number of outputs that the node lists, used or not.
 func (n *Node) Outputs() int { return len(n.wanted) }
@@ -78,39 +68,17 @@ func (n *Node) Return(outputs ...opkit.Value) {
 }
 
 // Axis counts a negative axis from the end, and checks its range.
-func (n *Node) Axis(axis, rank int) int {
-	if axis < -rank || axis >= rank {
-		n.Invalid("axis %d is out of range for rank %d", axis, rank)
-	}
-	return (axis + rank) % rank
-}
+func (n *Node) Axis(axis, rank int) int { return importer.Axis(axis, rank) }
 
 // attempt calls f once.
-func (n *Node) attempt(b *opkit.Builder, f Func) (err error) {
+func (n *Node) attempt(b *opkit.Builder, f Func) error {
 	n.progress = progress{seenAttributes: make([]bool, len(n.attributes)), seenInputs: make([]bool, len(n.inputs))}
-	builderErr := b.Try(func() {
-		defer func() { err = asError(recover()) }()
+	return importer.Attempt(b, "inputs or attributes", func() {
 		n.checkNarrowInputs()
 		f(b, n)
 		n.checkNothingIgnored()
 		n.markNarrowOutput()
 	})
-	if builderErr != nil {
-		return builderErr // whatever f did next, it did with a Value that had failed
-	}
-	return err
-}
-
-func asError(recovered any) error {
-	switch r := recovered.(type) {
-	case nil:
-		return nil
-	case stop:
-		return r.err
-	case runtime.Error: // such as indexing past the dims or the list that a damaged node has
-		return invalidf("its inputs or attributes do not fit the op (%w)", r)
-	}
-	panic(recovered)
 }
 
 func (n *Node) checkNothingIgnored() {

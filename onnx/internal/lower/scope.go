@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -128,9 +129,9 @@ func (s *scope) lowerNode(source *model.Node) ([]value, error) {
 	case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, opkit.ErrNotFound):
 		s.refuseNode(source, s.opsets, strings.TrimPrefix(err.Error(), n.label+": "))
 	case !errors.Is(err, opkit.ErrInvalid):
-		s.fail(n.blame(err))
+		s.fail(importer.InNode(n.label, err))
 	case s.census.AllSupported(): // or else a placeholder may be to blame
-		return nil, n.blame(err)
+		return nil, importer.InNode(n.label, err)
 	}
 	return nil, nil
 }

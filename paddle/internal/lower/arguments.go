@@ -8,6 +8,7 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/format/modelfile"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/paddle/internal/pir"
@@ -242,7 +243,7 @@ func (n *Node) Attr(ours, name string) opkit.Arg {
 func (n *Node) Call(name string, args ...opkit.Arg) []opkit.Value {
 	op, err := n.loader.rt.Op(name)
 	if err != nil {
-		panic(stop{err})
+		importer.Stop(err)
 	}
 	var inputs []opkit.Value
 	for _, in := range op.Inputs {

@@ -200,7 +200,7 @@ func (ld *loader) lowerOp(op *pir.Op) (results []value, ok bool) {
 	if reason, refused := errors.AsType[refusal](err); refused {
 		ld.refuse(op, string(reason))
 	} else if err != nil {
-		ld.fail(n.blame(err))
+		ld.fail(importer.InNode(n.label, err))
 	}
 	return n.results, err == nil
 }

@@ -1,13 +1,11 @@
 package lower
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
-	"strings"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/format/modelfile"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/paddle/internal/pir"
@@ -28,18 +26,17 @@ type Node struct {
 	results  []value
 }
 
-// stop is the panic that ends a Func.
-type stop struct{ err error }
-
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
 // Refuse says that the op is valid but not implemented. Ops with one reason are listed together.
-func (n *Node) Refuse(format string, args ...any) { panic(stop{refusal(fmt.Sprintf(format, args...))}) }
+func (n *Node) Refuse(format string, args ...any) {
+	importer.Stop(refusal(fmt.Sprintf(format, args...)))
+}
 
 // Invalid says that Paddle would not have written the op.
-func (n *Node) Invalid(format string, args ...any) { panic(stop{meta.Invalidf("", format, args...)}) }
+func (n *Node) Invalid(format string, args ...any) { importer.Stop(meta.Invalidf("", format, args...)) }
 
 // Name is that of the op, without the underscore of a form that works in place.
 func (n *Node) Name() string { return keyOf(n.op) }
@@ -79,42 +76,15 @@ func (n *Node) Rewrite(change func(opkit.Value) opkit.Value) {
 }
 
 // Axis counts a negative axis from the end, and checks its range.
-func (n *Node) Axis(axis, rank int) int {
-	if axis < -rank || axis >= rank {
-		n.Invalid("axis %d is out of range for rank %d", axis, rank)
-	}
-	return (axis + rank) % rank
-}
+func (n *Node) Axis(axis, rank int) int { return importer.Axis(axis, rank) }
 
-// blame names n in err, unless the Builder has.
-func (n *Node) blame(err error) error {
-	if strings.HasPrefix(err.Error(), n.label) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", n.label, err)
-}
-
-func (n *Node) attempt(f Func) (err error) {
+func (n *Node) attempt(f Func) error {
 	b := n.loader.b
-	builderErr := b.Try(func() {
-		defer func() { err = asError(recover()) }()
+	return importer.Attempt(b, "operands, attributes or results", func() {
 		f(b, n)
 		n.checkNothingIgnored()
 		n.conformResults(b)
 	})
-	return cmp.Or(builderErr, err) // whatever f did after the Builder failed, it did with a bad Value
-}
-
-func asError(recovered any) error {
-	switch r := recovered.(type) {
-	case nil:
-		return nil
-	case stop:
-		return r.err
-	case runtime.Error: // such as indexing past the dims or the list that a damaged op has
-		return meta.Invalidf("", "its operands, attributes or results do not fit the op (%w)", r)
-	}
-	panic(recovered)
 }
 
 func (n *Node) checkNothingIgnored() {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/paddle/internal/pir"
 )
@@ -53,7 +54,7 @@ func parameter(b *opkit.Builder, n *Node) {
 	if ld.weights[p] == nil {
 		t, err := ld.rt.NewTensor(p.Meta, p.Read)
 		if err != nil {
-			panic(stop{err})
+			importer.Stop(err)
 		}
 		ld.weights[p] = t
 	}
