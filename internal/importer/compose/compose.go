@@ -82,3 +82,29 @@ func AsSingle(b *builder, x value) value {
 	}
 	return b.Reshape(x, []int{})
 }
+
+// CountUpTo is the vector of int64 from 0 up to end, which has one element.
+func CountUpTo(b *builder, end value) value {
+	return b.Arange(0, end, opkit.Attr("dtype", attr.Int64))
+}
+
+// KeepFound cuts the output of a search to as much as it found.
+func KeepFound(b *builder, x value, axis int, found value) value {
+	return b.Slice(x, []int{axis}, []int{0}, nil, opkit.Attr("ends", found))
+}
+
+// NonZero has a row of indices for each element of x that is not zero.
+func NonZero(b *builder, x value) value {
+	places, found := b.NonZero(x)
+	return KeepFound(b, places, 0, found)
+}
+
+// ChannelsFirst moves the last axis of x to just after the batch.
+func ChannelsFirst(b *builder, x value, rank int) value {
+	return b.Transpose(x, append([]int{0, rank - 1}, AxesBetween(1, rank-1)...))
+}
+
+// ChannelsLast undoes ChannelsFirst.
+func ChannelsLast(b *builder, x value, rank int) value {
+	return b.Transpose(x, slices.Concat([]int{0}, AxesBetween(2, rank), []int{1}))
+}

@@ -58,3 +58,8 @@ func Array[T attr.Element](b *opkit.Builder, values []T, dims ...int) opkit.Valu
 func Ranked(dtype attr.DataType, rank int) meta.Tensor {
 	return meta.Tensor{DType: dtype, Layout: attr.NCHW, Dims: slices.Repeat([]int{meta.Unknown}, rank)}
 }
+
+// Empty is a constant with no elements, so one of dims must be 0.
+func Empty(b *opkit.Builder, dtype attr.DataType, dims ...int) opkit.Value {
+	return b.Literal(attr.Literal{Type: dtype, Dims: dims})
+}

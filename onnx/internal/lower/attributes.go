@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
@@ -23,7 +24,7 @@ func (a *attribute) load() (err error) {
 	if reason := whyNotATensor(model.Type{Element: a.Tensor.Element}); reason != "" {
 		return refusal{reason}
 	} else if a.Tensor.Size() > limit {
-		return invalidf("attribute %s passes the limit of %d bytes", model.Quote(a.Name), limit)
+		return invalidf("attribute %s passes the limit of %d bytes", modelfile.Quote(a.Name), limit)
 	}
 	a.literal, err = a.Tensor.Literal()
 	a.Tensor = nil
@@ -56,7 +57,7 @@ func (n *Node) attribute(name string, kind model.AttributeKind) *attribute {
 	for i := range n.attributes {
 		if a := &n.attributes[i]; a.Name == name {
 			if n.seenAttributes[i] = true; a.Kind != kind {
-				n.Invalid("attribute %s is %v; want %v", model.Quote(name), a.Kind, kind)
+				n.Invalid("attribute %s is %v; want %v", modelfile.Quote(name), a.Kind, kind)
 			}
 			return a
 		}
@@ -100,7 +101,7 @@ func (n *Node) String(name, otherwise string) string {
 func (n *Node) Choice(name, otherwise string, others ...string) string {
 	choice := n.String(name, otherwise)
 	if choice != otherwise && !slices.Contains(others, choice) {
-		n.Refuse("%s=%s is not supported", name, model.Quote(choice))
+		n.Refuse("%s=%s is not supported", name, modelfile.Quote(choice))
 	}
 	return choice
 }

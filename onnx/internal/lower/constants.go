@@ -1,16 +1,11 @@
 package lower
 
 import (
-	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
-
-func empty(b *opkit.Builder, dtype attr.DataType, dims ...int) opkit.Value {
-	return b.Literal(attr.Literal{Type: dtype, Dims: dims})
-}
 
 func (s *scope) loadInitializers() {
 	s.spend(len(s.graph.Initializers))

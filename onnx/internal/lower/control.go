@@ -144,7 +144,7 @@ func (s *scope) shapeIfEmpty(n *Node, stacked opkit.Value, row model.Type) opkit
 				dims[1+axis] = max(dim, 0)
 			}
 		}
-		n.Return(empty(b, cmp.Or(known.DType, row.Element.DType()), dims...))
+		n.Return(compose.Empty(b, cmp.Or(known.DType, row.Element.DType()), dims...))
 	}, tensor(stacked)).parts[0]
 }
 

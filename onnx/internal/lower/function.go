@@ -2,6 +2,7 @@ package lower
 
 import (
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -94,6 +95,6 @@ func (n *Node) anyAttribute(name string, kind model.AttributeKind) any {
 	case model.KindTensor:
 		return n.Tensor(name)
 	}
-	n.Refuse("attribute %s is %v, which a backend's op cannot take", model.Quote(name), kind)
+	n.Refuse("attribute %s is %v, which a backend's op cannot take", modelfile.Quote(name), kind)
 	return nil
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/onnx/internal/model"
 )
 
 // Node is what a Func sees of a node. A method that cannot answer does not
@@ -83,7 +83,7 @@ func (n *Node) attempt(b *opkit.Builder, f Func) error {
 
 func (n *Node) checkNothingIgnored() {
 	if i := slices.Index(n.seenAttributes, false); i >= 0 {
-		n.Refuse("attribute %s is not supported", model.Quote(n.attributes[i].Name))
+		n.Refuse("attribute %s is not supported", modelfile.Quote(n.attributes[i].Name))
 	}
 	for i, seen := range n.seenInputs {
 		if !seen && n.inputs[i].kind != absent {

@@ -30,7 +30,7 @@ func (n *Node) nothing(b *opkit.Builder, t *model.Type) value {
 	if slices.Contains(t.Containers, "sequence") {
 		return list(t.Element.DType(), nil)
 	}
-	return tensor(empty(b, t.Element.DType(), 0))
+	return tensor(compose.Empty(b, t.Element.DType(), 0))
 }
 
 func optionalHasElement(b *opkit.Builder, n *Node) {

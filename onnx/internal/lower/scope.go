@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
@@ -84,7 +85,7 @@ func (s *scope) lowerNodes() []value {
 	outputs := make([]value, len(s.graph.Outputs))
 	for i, out := range s.graph.Outputs {
 		if outputs[i] = s.lookup(out.Name); outputs[i].kind == absent {
-			s.fail(fmt.Errorf("the output %s has no value", model.Quote(out.Name)))
+			s.fail(fmt.Errorf("the output %s has no value", modelfile.Quote(out.Name)))
 			outputs[i] = s.placeholder()
 		}
 	}

@@ -75,7 +75,7 @@ func (n *Node) sequence() sequence {
 	}
 	return sequence{dtype, len(shapes), func(b *opkit.Builder, i int) opkit.Value {
 		if offsets[i] == offsets[i+1] {
-			return empty(b, dtype, shapes[i]...)
+			return compose.Empty(b, dtype, shapes[i]...)
 		}
 		return b.Reshape(b.Slice(v.parts[0], []int{0}, offsets[i:i+1], offsets[i+1:i+2]), shapes[i])
 	}}

@@ -97,7 +97,7 @@ func (v value) pack(b *opkit.Builder) value {
 	}
 	var result value
 	if len(v.parts) == 0 {
-		result = packed(empty(b, v.dtype, 0), compose.Ints(b))
+		result = packed(compose.Empty(b, v.dtype, 0), compose.Ints(b))
 	} else {
 		result = packItems(b, nil, nil, v.parts)
 	}

@@ -166,7 +166,7 @@ func (d *decoder) function(message field) (id FunctionID, fn *Function) {
 		return id, fn
 	}
 	if err := cmp.Or(body.sort(), body.checkClosed()); err != nil {
-		d.fail(fmt.Errorf("function %s: %w", Quote(id.Type), err))
+		d.fail(fmt.Errorf("function %s: %w", modelfile.Quote(id.Type), err))
 	}
 	return id, fn
 }
@@ -237,7 +237,7 @@ func (d *decoder) attribute(message field) *Attribute {
 		a.Kind = KindTensor
 	}
 	if a.Reference == "" && !a.complete() {
-		d.fail(fmt.Errorf("attribute %s should hold %v, and does not", Quote(a.Name), a.Kind))
+		d.fail(fmt.Errorf("attribute %s should hold %v, and does not", modelfile.Quote(a.Name), a.Kind))
 	}
 	return a
 }

@@ -58,9 +58,9 @@ type Node struct {
 func (n *Node) String() string {
 	op := printable.Line(n.Op.Type, modelfile.NameLimit)
 	if n.Name == "" && len(n.Outputs) > 0 {
-		return "the " + op + " node that gives " + Quote(n.Outputs[0])
+		return "the " + op + " node that gives " + modelfile.Quote(n.Outputs[0])
 	}
-	return op + " node " + Quote(n.Name)
+	return op + " node " + modelfile.Quote(n.Name)
 }
 
 // FunctionID names an op or a function. Only a function has an overload.
@@ -133,9 +133,6 @@ type Attribute struct {
 	Graph   *Graph
 	Type    *Type
 }
-
-// Quote makes a name from a file safe to print.
-func Quote(name string) string { return modelfile.Quote(name) }
 
 // Source is the bytes of a file.
 type Source = modelfile.Source

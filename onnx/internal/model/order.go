@@ -1,6 +1,10 @@
 package model
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/opkit/opkit/internal/format/modelfile"
+)
 
 // sort puts each node after those that it reads, keeping the file's order where
 // that is right, and notes which names g uses.
@@ -68,7 +72,7 @@ func (g *Graph) makers() (map[string]*Node, error) {
 				continue
 			}
 			if _, taken := makers[name]; taken {
-				return nil, fmt.Errorf("%s is defined twice, the second time by %v", Quote(name), n)
+				return nil, fmt.Errorf("%s is defined twice, the second time by %v", modelfile.Quote(name), n)
 			}
 			makers[name] = n
 		}
@@ -95,7 +99,7 @@ func (n *Node) reads() []string {
 // checkClosed is for a graph that nothing encloses.
 func (g *Graph) checkClosed() error {
 	if len(g.outer) > 0 {
-		return fmt.Errorf("%s is used, but no input, initializer or node defines it", Quote(g.outer[0]))
+		return fmt.Errorf("%s is used, but no input, initializer or node defines it", modelfile.Quote(g.outer[0]))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -39,7 +40,7 @@ func (t *Tensor) storedSize() int {
 // Read fills dst with the elements.
 func (t *Tensor) Read(dst []byte) error {
 	if err := t.read(dst[:t.storedSize()]); err != nil {
-		return fmt.Errorf("tensor %s: %w", Quote(t.Name), err)
+		return fmt.Errorf("tensor %s: %w", modelfile.Quote(t.Name), err)
 	}
 	if t.Element.Narrow() {
 		widen(dst, t.Element.Bits(), t.Element.DType().IsSigned())
@@ -104,7 +105,7 @@ func (d *decoder) tensor(message field) *Tensor {
 		err = t.findTyped(d.src, message)
 	}
 	if err != nil {
-		d.fail(fmt.Errorf("tensor %s: %w", Quote(t.Name), err))
+		d.fail(fmt.Errorf("tensor %s: %w", modelfile.Quote(t.Name), err))
 	}
 	return t
 }
@@ -142,7 +143,7 @@ func (t *Tensor) findExternal(files *files, where map[string]string) error {
 		if text, given := where[key]; given {
 			n, err := strconv.ParseUint(text, 10, 63)
 			if err != nil {
-				return fmt.Errorf("the %s of its data is %s; want a number of bytes", key, Quote(text))
+				return fmt.Errorf("the %s of its data is %s; want a number of bytes", key, modelfile.Quote(text))
 			}
 			*into = int64(n)
 		}
@@ -153,7 +154,7 @@ func (t *Tensor) findExternal(files *files, where map[string]string) error {
 		err = fmt.Errorf("it is cut short: it has %d bytes, and the tensor takes %d from byte %d", src.Size(), length, offset)
 	}
 	if err != nil {
-		return fmt.Errorf("data file %s: %w", Quote(location), err)
+		return fmt.Errorf("data file %s: %w", modelfile.Quote(location), err)
 	}
 	return t.findRaw(src, span{offset, offset + length})
 }
@@ -230,7 +231,7 @@ func (d *decoder) sparseTensor(message field) *Tensor {
 		err = fmt.Errorf("it has %v values and %v indices; want whole bytes and int64", t.Element, indices.Element)
 	}
 	if err != nil {
-		d.fail(fmt.Errorf("sparse tensor %s: %w", Quote(t.Name), err))
+		d.fail(fmt.Errorf("sparse tensor %s: %w", modelfile.Quote(t.Name), err))
 	}
 	d.sparseBytes += t.Size()
 	t.read = func(dst []byte) error { return scatter(dst, t.Dims, values, indices) }

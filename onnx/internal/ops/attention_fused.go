@@ -43,7 +43,7 @@ func (a *attending) lowerKeys(b *builder, n *node, mask value) {
 		starts := b.Multiply(forBatch(b, b.Gather(mask, b.Add(sequences, b.Multiply(batch, hasStarts)))), hasStarts)
 		kept = b.LogicalAnd(b.LessThan(keys, forBatch(b, b.Gather(mask, sequences))), b.GreaterEqual(keys, starts))
 	case 2, 3:
-		kept = b.Unsqueeze(b.GreaterThan(mask, compose.Like(b, mask, 0)), axisRange(1, 5-rank))
+		kept = b.Unsqueeze(b.GreaterThan(mask, compose.Like(b, mask, 0)), compose.AxesBetween(1, 5-rank))
 	default:
 		n.Refuse("only masks of rank 1 to 3 are supported")
 	}

@@ -46,7 +46,7 @@ func oneHot(b *builder, n *node) {
 	if n.Version >= 11 {
 		indices = b.Where(b.LessThan(indices, compose.Like(b, indices, 0)), b.Add(indices, depth), indices)
 	}
-	hot := b.Equal(b.Unsqueeze(indices, []int{axis}), alongAxis(b, countUpTo(b, depth), axis, rank))
+	hot := b.Equal(b.Unsqueeze(indices, []int{axis}), alongAxis(b, compose.CountUpTo(b, depth), axis, rank))
 	offAndOn := b.Split(b.Reshape(n.In(2), []int{2}), []int{1, 1}, 0)
 	n.Return(b.Where(hot, offAndOn[1], offAndOn[0]))
 }

@@ -64,7 +64,7 @@ func tensorScatter(b *builder, n *node) {
 	} else if n.Rank(1) != rank {
 		n.Invalid("the update has rank %d, and the cache %d", n.Rank(1), rank)
 	}
-	places := alongAxis(b, countUpTo(b, compose.DimsAt(b, update, axis)), axis, rank)
+	places := alongAxis(b, compose.CountUpTo(b, compose.DimsAt(b, update, axis)), axis, rank)
 	if n.Given(2) {
 		places = b.Add(places, alongAxis(b, n.In(2), 0, rank))
 	}
@@ -87,7 +87,7 @@ func reverseSequence(b *builder, n *node) {
 		}
 		return b.Transpose(x, append([]int{1, 0}, compose.AxesBetween(2, n.Rank(0))...))
 	}
-	steps, lengths := alongAxis(b, countUpTo(b, compose.DimsAt(b, n.In(0), time)), 1, 3), alongAxis(b, n.In(1), 0, 3)
+	steps, lengths := alongAxis(b, compose.CountUpTo(b, compose.DimsAt(b, n.In(0), time)), 1, 3), alongAxis(b, n.In(1), 0, 3)
 	mirrored := b.Subtract(b.Subtract(lengths, compose.Ints(b, 1)), steps)
 	sources := b.Where(b.LessThan(steps, lengths), mirrored, steps)
 	n.Return(batchFirst(b.GatherND(batchFirst(n.In(0)), sources, opkit.Attr("batch_dims", 1))))

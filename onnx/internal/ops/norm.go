@@ -65,7 +65,7 @@ func batchNormalization(b *builder, n *node) {
 	}
 	mean, variance, outputs := n.In(3), n.In(4), []value{{}}
 	if training {
-		mean, variance = moments(b, planes, append([]int{0}, axisRange(2, len(shapeOf(planes)))...))
+		mean, variance = moments(b, planes, append([]int{0}, compose.AxesBetween(2, len(shapeOf(planes)))...))
 		for i, current := range []value{mean, variance} {
 			running := n.In(3 + i)
 			outputs = append(outputs, compose.AsDType(b, b.Add(b.Scale(running, momentum), b.Scale(shapedLike(b, current, running), 1-momentum)), n.DType(3+i)))
@@ -98,7 +98,7 @@ func layerNormalization(b *builder, n *node) {
 	}
 	if n.Wants(1) || n.Wants(2) {
 		var variance value
-		mean, variance = moments(b, x, axisRange(axis, rank))
+		mean, variance = moments(b, x, compose.AxesBetween(axis, rank))
 		inverse = b.Rsqrt(b.Scale(variance, 1, opkit.Attr("bias", epsilon)))
 	}
 	n.Return(y, compose.AsDType(b, mean, stashed), compose.AsDType(b, inverse, stashed))
@@ -112,7 +112,7 @@ func rmsNormalization(b *builder, n *node) {
 		return
 	}
 	x = compose.AsDType(b, x, atLeastFloat32(x))
-	inverse := b.Rsqrt(b.Scale(meanOver(b, b.Multiply(x, x), axisRange(axis, rank)), 1, opkit.Attr("bias", epsilon)))
+	inverse := b.Rsqrt(b.Scale(meanOver(b, b.Multiply(x, x), compose.AxesBetween(axis, rank)), 1, opkit.Attr("bias", epsilon)))
 	n.Return(compose.AsDType(b, b.Multiply(b.Multiply(x, inverse), scale), n.DType(1)), compose.AsDType(b, inverse, stashed))
 }
 

@@ -28,3 +28,23 @@ func join(families ...lower.Table) lower.Table {
 	}
 	return all
 }
+
+// Typed methods of the builder, such as (*builder).Sin and (*builder).Add.
+type (
+	unaryMethod  = func(b *builder, x value, args ...opkit.Arg) value
+	binaryMethod = func(b *builder, x, y value, args ...opkit.Arg) value
+)
+
+func mathOps() lower.Table {
+	return join(elementwiseOps(), activationOps(), reductionOps(), productOps(), randomOps(), lossOps(), signalOps())
+}
+
+// arrangeOps are the ops that move, pick and order elements. Shapes stay Values
+// throughout, so that one lowering serves both fixed and free dims.
+func arrangeOps() lower.Table {
+	return join(reshapingOps(), slicingOps(), fillingOps(), indexingOps(), searchingOps(), lower.Table{"TfIdfVectorizer": tfIdfVectorizer})
+}
+
+func networkOps() lower.Table {
+	return join(convOps(), poolOps(), resizeOps(), samplingOps(), normOps(), recurrentOps(), quantizedOps(), packedOps(), codebookOps(), attentionOps(), fusedAttentionOps())
+}

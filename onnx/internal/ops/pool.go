@@ -95,7 +95,7 @@ func columnMajor(b *builder, index value, size []int) value {
 
 func globalPool(b *builder, x value, kind string) value {
 	rank := len(shapeOf(x))
-	switch axes := axisRange(2, rank); {
+	switch axes := compose.AxesBetween(2, rank); {
 	case rank < 3:
 		return x
 	case rank <= 4:
@@ -138,7 +138,7 @@ func globalLpPool(b *builder, n *node) {
 		if n.Rank(0) < 3 {
 			return x
 		}
-		return b.Sum(x, opkit.Attr("axis", axisRange(2, n.Rank(0))), opkit.Attr("keepdim", true))
+		return b.Sum(x, opkit.Attr("axis", compose.AxesBetween(2, n.Rank(0))), opkit.Attr("keepdim", true))
 	}), n.DType(0)))
 }
 

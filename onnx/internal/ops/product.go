@@ -72,16 +72,13 @@ func groupedMatMul(b *builder, n *node) {
 		all = b.Add(all, b.Unsqueeze(n.In(3), []int{1}))
 	}
 	rows := compose.AxisLength(b, x, 0)
-	picks := b.Add(b.Multiply(compose.AsDType(b, groups, attr.Int64), rows), compose.WithTrailingAxes(b, countUpTo(b, rows), 1))
+	picks := b.Add(b.Multiply(compose.AsDType(b, groups, attr.Int64), rows), compose.WithTrailingAxes(b, compose.CountUpTo(b, rows), 1))
 	n.Return(b.Gather(b.Flatten(all, 0, 1), picks))
 }
 
 func einsum(b *builder, n *node) {
 	n.Require("equation")
 	inputs := n.All()
-	for i := range inputs {
-		n.Rank(i) // waits for it
-	}
 	e, err := compose.ParseEinsum(n.String("equation", ""), inputs)
 	if err != nil {
 		n.Invalid("%w", err)

@@ -67,7 +67,7 @@ func resize(b *builder, n *node) {
 	}
 	x, method := n.In(0), n.Choice("mode", "nearest", "linear", "cubic")
 	coordinates, policy := resizeCoordinates(n), n.Choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
-	axes := n.Ints("axes", axisRange(0, n.Rank(0))...)
+	axes := n.Ints("axes", compose.AxesBetween(0, n.Rank(0))...)
 	args := []opkit.Arg{
 		opkit.Attr("axes", axes), opkit.Attr("coordinate_mode", coordinates),
 		opkit.Attr("nearest_mode", n.Choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil")),

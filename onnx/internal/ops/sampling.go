@@ -46,7 +46,7 @@ func affineGrid(b *builder, n *node) {
 	n.Expect(compose.Ranked(n.DType(0), axes+2))
 	size, dtype := n.ConstInts(1)[2:], atLeastFloat32(theta)
 	// Each column of theta becomes [batch, 1..., axes].
-	columns := b.Split(b.Unsqueeze(compose.AsDType(b, theta, dtype), axisRange(1, axes+1)), slices.Repeat([]int{1}, axes+1), -1)
+	columns := b.Split(b.Unsqueeze(compose.AsDType(b, theta, dtype), compose.AxesBetween(1, axes+1)), slices.Repeat([]int{1}, axes+1), -1)
 	grid := b.Squeeze(columns[axes], []int{-1})
 	for i, length := range size {
 		start, step := 1/float64(max(length, 1))-1, 2/float64(max(length, 1))

@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -10,7 +11,7 @@ import (
 func searchingOps() lower.Table {
 	return lower.Table{
 		"TopK": topK, "Compress": compress, "Unique": unique, "NonMaxSuppression": nonMaxSuppression,
-		"NonZero": func(b *builder, n *node) { n.Return(b.Transpose(nonZeroPlaces(b, n.In(0)), []int{1, 0})) },
+		"NonZero": func(b *builder, n *node) { n.Return(b.Transpose(compose.NonZero(b, n.In(0)), []int{1, 0})) },
 	}
 }
 
@@ -36,16 +37,6 @@ func topK(b *builder, n *node) {
 	n.Return(b.TopK(x, k, opkit.Attr("axis", axis), opkit.Attr("largest", largest)))
 }
 
-// keepFound cuts the output of a search to as much as it found.
-func keepFound(b *builder, x value, axis int, found value) value {
-	return b.Slice(x, []int{axis}, []int{0}, nil, opkit.Attr("ends", found))
-}
-
-func nonZeroPlaces(b *builder, x value) value {
-	places, found := b.NonZero(x)
-	return keepFound(b, places, 0, found)
-}
-
 func compress(b *builder, n *node) {
 	axis, x := n.Int("axis", 0), n.In(0)
 	if !n.Has("axis") {
@@ -54,7 +45,7 @@ func compress(b *builder, n *node) {
 	if n.Rank(1) != 1 {
 		n.Invalid("the condition has rank %d; want a vector", n.Rank(1))
 	}
-	n.Return(b.Gather(x, b.Squeeze(nonZeroPlaces(b, n.In(1)), []int{1}), opkit.Attr("axis", axis)))
+	n.Return(b.Gather(x, b.Squeeze(compose.NonZero(b, n.In(1)), []int{1}), opkit.Attr("axis", axis)))
 }
 
 func unique(b *builder, n *node) {
@@ -63,7 +54,7 @@ func unique(b *builder, n *node) {
 		args = append(args, opkit.Attr("axis", []int{axis}))
 	}
 	distinct, firsts, inverse, counts, found := b.Unique(n.In(0), args...)
-	n.Return(keepFound(b, distinct, axis, found), keepFound(b, firsts, 0, found), inverse, keepFound(b, counts, 0, found))
+	n.Return(compose.KeepFound(b, distinct, axis, found), compose.KeepFound(b, firsts, 0, found), inverse, compose.KeepFound(b, counts, 0, found))
 }
 
 func nonMaxSuppression(b *builder, n *node) {
@@ -78,5 +69,5 @@ func nonMaxSuppression(b *builder, n *node) {
 		args = append(args, opkit.Attr("score_threshold", n.In(4)))
 	}
 	picked, found := b.NonMaxSuppression(n.In(0), n.In(1), 0, 0, args...)
-	n.Return(keepFound(b, picked, 0, found))
+	n.Return(compose.KeepFound(b, picked, 0, found))
 }

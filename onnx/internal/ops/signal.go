@@ -136,7 +136,7 @@ func stft(b *builder, n *node) {
 	}
 	end := b.Add(b.Subtract(total, length), compose.Scalar(b, attr.Int64, 1))
 	starts := b.Arange(0, end, opkit.Attr("step", compose.AsSingle(b, n.In(1))), opkit.Attr("dtype", attr.Int64))
-	places := b.Add(compose.WithTrailingAxes(b, starts, 1), countUpTo(b, length))
+	places := b.Add(compose.WithTrailingAxes(b, starts, 1), compose.CountUpTo(b, length))
 	frames := b.Gather(compose.AsDType(b, x, workingFloat(dtype)), places, opkit.Attr("axis", 1))
 	if n.Given(2) {
 		frames = b.Multiply(frames, compose.WithTrailingAxes(b, n.In(2), 1))
@@ -168,7 +168,7 @@ func melWeightMatrix(b *builder, n *node) {
 	n.Return(compose.AsDType(b, weights, dtype))
 }
 
-// floatsUpTo is countUpTo in float64.
+// floatsUpTo is compose.CountUpTo in float64.
 func floatsUpTo(b *builder, end value) value {
 	return b.Arange(0, end, opkit.Attr("dtype", attr.Float64))
 }

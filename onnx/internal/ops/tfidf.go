@@ -105,7 +105,7 @@ func gramsOf(b *builder, rows value, length, skips int) value {
 	}
 	var places []value
 	for stride := 1; stride <= skips+1; stride++ {
-		firsts := countUpTo(b, b.Subtract(compose.DimsAt(b, rows, 1), compose.Ints(b, (length-1)*stride)))
+		firsts := compose.CountUpTo(b, b.Subtract(compose.DimsAt(b, rows, 1), compose.Ints(b, (length-1)*stride)))
 		places = append(places, b.Add(b.Unsqueeze(firsts, []int{1}), b.Arange(0, length*stride, opkit.Attr("step", stride))))
 	}
 	return b.Gather(rows, b.Concat(places), opkit.Attr("axis", 1))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -120,14 +121,14 @@ func (w *window) lifted(b *builder, x value, axes int, op func(x value, w *windo
 
 func liftAxes(b *builder, x value, axes int) value {
 	if extra := axes + 2 - len(shapeOf(x)); extra > 0 {
-		return b.Unsqueeze(x, axisRange(2, 2+extra))
+		return b.Unsqueeze(x, compose.AxesBetween(2, 2+extra))
 	}
 	return x
 }
 
 func dropAxes(b *builder, x value, axes int) value {
 	if extra := len(shapeOf(x)) - axes - 2; extra > 0 {
-		return b.Squeeze(x, axisRange(2, 2+extra))
+		return b.Squeeze(x, compose.AxesBetween(2, 2+extra))
 	}
 	return x
 }

@@ -59,10 +59,7 @@ func between(b *opkit.Builder, x, start, end opkit.Value) opkit.Value {
 
 func createArray(b *opkit.Builder, n *Node) {
 	n.Ignore("dtype") // it is often left undefined; the result's type has it
-	empty := func(dtype attr.DataType, dims ...int) opkit.Value {
-		return b.Literal(attr.Literal{Type: dtype, Dims: dims})
-	}
-	n.returnArray(array{empty(n.Result(0).DType, 0), empty(attr.Int64, 0), empty(attr.Int64, 0, attr.MaxRank)})
+	n.returnArray(array{compose.Empty(b, n.Result(0).DType, 0), compose.Empty(b, attr.Int64, 0), compose.Empty(b, attr.Int64, 0, attr.MaxRank)})
 }
 
 func readArray(b *opkit.Builder, n *Node) {

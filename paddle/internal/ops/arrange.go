@@ -110,14 +110,10 @@ func meshGrid(b *builder, n *node) {
 	n.ReturnList(broadcast(b, items))
 }
 
-func counting(b *builder, end value) value {
-	return b.Arange(0, 0, opkit.Attr("end", end), opkit.Attr("dtype", attr.Int64))
-}
-
 func repeatInterleave(b *builder, n *node, x value) value {
 	n.Ignore("output_size")
 	axis, repeats := n.Axis(n.Int("axis"), n.Rank("x")), n.Number("repeats", attr.Int64)
-	places := counting(b, b.Multiply(compose.AxisLength(b, x, axis), repeats))
+	places := compose.CountUpTo(b, b.Multiply(compose.AxisLength(b, x, axis), repeats))
 	return b.Gather(x, b.Divide(places, repeats), opkit.Attr("axis", axis))
 }
 
@@ -125,7 +121,7 @@ func roll(b *builder, n *node, x value) value {
 	shifts := b.Flatten(compose.AsDType(b, n.Numbers("shifts"), attr.Int64), 0, -1)
 	along := func(x value, i, axis int) value {
 		length := compose.AxisLength(b, x, axis)
-		places := b.Subtract(counting(b, length), b.Gather(shifts, compose.Ints(b, i)))
+		places := b.Subtract(compose.CountUpTo(b, length), b.Gather(shifts, compose.Ints(b, i)))
 		return b.Gather(x, b.Remainder(places, length), opkit.Attr("axis", axis))
 	}
 	listed := n.Ints("axis")

@@ -79,7 +79,7 @@ func sequenceMask(b *builder, n *node, x value) value {
 	n.Ignore("out_dtype") // the result's type has it
 	lengths, width, zero := compose.AsDType(b, x, attr.Int64), n.Number("max_len", attr.Int64), compose.Scalar(b, attr.Int64, 0)
 	width = b.Where(b.LessThan(width, zero), b.Max(lengths, opkit.Attr("allow_empty", true)), width)
-	return b.LessThan(counting(b, b.Maximum(width, zero)), b.Unsqueeze(lengths, []int{-1}))
+	return b.LessThan(compose.CountUpTo(b, b.Maximum(width, zero)), b.Unsqueeze(lengths, []int{-1}))
 }
 
 func truncatedGaussian(b *builder, n *node) {

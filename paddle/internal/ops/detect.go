@@ -27,7 +27,7 @@ func yoloBox(b *builder, n *node) {
 	field := func(start, end int) value { return b.Slice(cells, []int{4}, []int{start}, []int{end}) }
 
 	// Each of these has an x and a y along its last axis.
-	rows, columns := counting(b, compose.AxisLength(b, x, 2)), counting(b, compose.AxisLength(b, x, 3))
+	rows, columns := compose.CountUpTo(b, compose.AxisLength(b, x, 2)), compose.CountUpTo(b, compose.AxisLength(b, x, 3))
 	corner := asFloats(stacked(b, broadcast(b, []value{columns, b.Unsqueeze(rows, []int{1})}), -1))
 	image := b.Reshape(asFloats(b.Flip(n.In("img_size"), []int{1})), []int{0, 1, 1, 1, 2})
 	cell := b.Divide(image, asFloats(compose.DimsAt(b, x, 3, 2)))
@@ -52,7 +52,7 @@ func multiclassNMS(b *builder, n *node) {
 	}
 	boxes, scores, keep := n.In("bboxes"), n.In("scores"), n.Int("keep_top_k")
 	none, count := compose.Like(b, scores, math.Inf(-1)), compose.AxisLength(b, scores, 2)
-	classes := b.Unsqueeze(counting(b, compose.AxisLength(b, scores, 1)), []int{1})
+	classes := b.Unsqueeze(compose.CountUpTo(b, compose.AxisLength(b, scores, 1)), []int{1})
 	candidates := b.Where(b.Equal(classes, n.Number("background_label", attr.Int64)), none, onlyTheBest(b, scores, none, n.Int("nms_top_k")))
 	perClass := count
 	if keep >= 0 {
@@ -60,18 +60,18 @@ func multiclassNMS(b *builder, n *node) {
 	}
 	picks, found := b.NonMaxSuppression(boxes, candidates, 0, n.Float("nms_threshold"),
 		opkit.Attr("max_per_class", perClass), n.Attr("score_threshold", "score_threshold"))
-	picks = b.Slice(picks, []int{0}, []int{0}, nil, opkit.Attr("ends", found))
+	picks = compose.KeepFound(b, picks, 0, found)
 
 	picked := b.ScatterND(expandedLike(b, none, scores), picks, b.GatherND(scores, picks))
 	kept := compose.ReshapeExactly(b, onlyTheBest(b, b.Flatten(picked, 1, 2), none, keep), b.Shape(scores))
-	picks = b.GatherND(picks, nonzero(b, b.GreaterThan(b.GatherND(kept, picks), none)))
+	picks = b.GatherND(picks, compose.NonZero(b, b.GreaterThan(b.GatherND(kept, picks), none)))
 
 	columns := b.Split(picks, []int{1, 1, 1}, 1)
 	image, class, box, sideBySide := columns[0], columns[1], columns[2], opkit.Attr("axis", 1)
 	rows := b.Concat([]value{
 		b.Cast(class, scores.Meta().DType), b.Unsqueeze(b.GatherND(scores, picks), []int{1}), b.GatherND(boxes, b.Concat([]value{image, box}, sideBySide)),
 	}, sideBySide)
-	inImage := b.Equal(image, counting(b, compose.AxisLength(b, scores, 0)))
+	inImage := b.Equal(image, compose.CountUpTo(b, compose.AxisLength(b, scores, 0)))
 	n.Return(rows, b.Add(b.Multiply(image, count), box), b.Sum(inImage, opkit.Attr("axis", 0)))
 }
 

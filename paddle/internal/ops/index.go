@@ -16,7 +16,7 @@ func indexingOps() lower.Family {
 		"strided_slice (x starts ends strides)":              same,
 		"gather (x index axis)":                              formula(gather),
 		"index_sample (arr indices)":                         as("take_along_axis", opkit.Attr("axis", 1)),
-		"nonzero":                                            formula(func(b *builder, _ *node, x value) value { return nonzero(b, x) }),
+		"nonzero":                                            formula(func(b *builder, _ *node, x value) value { return compose.NonZero(b, x) }),
 		"masked_select (x mask)":                             formula(maskedSelect),
 		"put_along_axis (arr indices values)":                putAlongAxis,
 		"scatter (x index updates)":                          formula(scatter),
@@ -56,14 +56,9 @@ func gather(b *builder, n *node, _ value) value {
 	return n.Call("gather")[0]
 }
 
-func nonzero(b *builder, x value) value {
-	places, found := b.NonZero(x)
-	return b.Slice(places, []int{0}, []int{0}, nil, opkit.Attr("ends", found))
-}
-
 func maskedSelect(b *builder, n *node, x value) value {
 	both := broadcast(b, []value{x, n.In("mask")})
-	return b.GatherND(b.Flatten(both[0], 0, -1), nonzero(b, b.Flatten(both[1], 0, -1)))
+	return b.GatherND(b.Flatten(both[0], 0, -1), compose.NonZero(b, b.Flatten(both[1], 0, -1)))
 }
 
 func putAlongAxis(_ *builder, n *node) {
@@ -92,7 +87,7 @@ func indexPut(b *builder, n *node, x value) value {
 	var coordinates []value
 	for _, index := range indices {
 		if m := index.Meta(); m.DType == attr.Bool {
-			places := nonzero(b, index)
+			places := compose.NonZero(b, index)
 			for axis := range m.Rank() {
 				coordinates = append(coordinates, b.Gather(places, compose.Scalar(b, attr.Int64, axis), opkit.Attr("axis", 1)))
 			}
@@ -117,7 +112,7 @@ func setValue(b *builder, n *node, x value) value {
 	}
 	sliced, decreased := n.Ints("axes"), n.Ints("decrease_axes")
 	shape := b.Shape(x)
-	places := compose.ReshapeExactly(b, counting(b, b.Prod(shape)), shape)
+	places := compose.ReshapeExactly(b, compose.CountUpTo(b, b.Prod(shape)), shape)
 	if len(sliced) > 0 {
 		places = b.StridedSlice(places, sliced, nil, nil, nil, n.Attr("starts", "starts"), endsOf(b, n, decreased), n.Attr("strides", "steps"))
 	}

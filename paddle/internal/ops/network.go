@@ -39,11 +39,9 @@ func channelsFirst(f lower.Func) lower.Func {
 			f(b, n)
 			return
 		}
-		n.Replace(n.First(), b.Transpose(n.In(n.First()), slices.Concat([]int{0, rank - 1}, compose.AxesBetween(1, rank-1))))
+		n.Replace(n.First(), compose.ChannelsFirst(b, n.In(n.First()), rank))
 		f(b, n)
-		n.Rewrite(func(y value) value {
-			return b.Transpose(y, slices.Concat([]int{0}, compose.AxesBetween(2, rank), []int{1}))
-		})
+		n.Rewrite(func(y value) value { return compose.ChannelsLast(b, y, rank) })
 	}
 }
 

@@ -3,18 +3,10 @@ package ops
 import (
 	"slices"
 
-	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/onnx/internal/lower"
 )
-
-// arrangeOps are the ops that move, pick and order elements. Shapes stay Values
-// throughout, so that one lowering serves both fixed and free dims.
-func arrangeOps() lower.Table {
-	return join(reshapingOps(), slicingOps(), fillingOps(), indexingOps(), searchingOps(), lower.Table{"TfIdfVectorizer": tfIdfVectorizer})
-}
 
 // checkedAxes counts each of axes from the start, in place.
 func checkedAxes(n *node, axes []int, rank int) []int {
@@ -47,17 +39,16 @@ func listOrInput(b *builder, n *node, name string, i, since int) (list value, le
 	return compose.Ints(b, ints...), len(ints)
 }
 
-// countUpTo is the vector of int64 from 0 up to end, which has one element.
-func countUpTo(b *builder, end value) value {
-	return b.Arange(0, end, opkit.Attr("dtype", attr.Int64))
-}
-
-// alongAxis makes a vector one axis of a tensor whose other dims are 1.
-func alongAxis(b *builder, vector value, axis, rank int) value {
-	return b.Unsqueeze(vector, slices.Delete(compose.AxesBetween(0, rank), axis, axis+1))
-}
-
 // expectRankOfInput says that each output has the dtype and rank of the first input.
 func expectRankOfInput(n *node) {
 	n.Expect(slices.Repeat([]meta.Tensor{compose.Ranked(n.DType(0), n.Rank(0))}, n.Outputs())...)
+}
+
+// inChannelsFirst applies f to x with its channels after the batch, if channels_last says that they are not.
+func inChannelsFirst(b *builder, n *node, x value, f func(x value) value) value {
+	if !n.Bool("channels_last", false) {
+		return f(x)
+	}
+	rank := len(shapeOf(x))
+	return compose.ChannelsLast(b, f(compose.ChannelsFirst(b, x, rank)), rank)
 }

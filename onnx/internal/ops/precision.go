@@ -1,20 +1,8 @@
 package ops
 
 import (
-	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/importer/compose"
-	"github.com/opkit/opkit/onnx/internal/lower"
-)
-
-func mathOps() lower.Table {
-	return join(elementwiseOps(), activationOps(), reductionOps(), productOps(), randomOps(), lossOps(), signalOps())
-}
-
-// Typed methods of the builder, such as (*builder).Sin and (*builder).Add.
-type (
-	unaryMethod  = func(b *builder, x value, args ...opkit.Arg) value
-	binaryMethod = func(b *builder, x, y value, args ...opkit.Arg) value
 )
 
 // workingFloat is the dtype in which a formula of several steps loses nothing that its result would show.
@@ -29,6 +17,14 @@ func workingFloat(dtype attr.DataType) attr.DataType {
 func inWorkingFloat(b *builder, x value, formula func(x value) value) value {
 	dtype := x.Meta().DType
 	return compose.AsDType(b, formula(compose.AsDType(b, x, workingFloat(dtype))), dtype)
+}
+
+// atLeastFloat32 is the dtype in which to spell out a formula, so that it is rounded once.
+func atLeastFloat32(x value) attr.DataType {
+	if x.Meta().DType == attr.Float64 {
+		return attr.Float64
+	}
+	return attr.Float32
 }
 
 // scaledBy multiplies x by a number, which for integers need not be whole.

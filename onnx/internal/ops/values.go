@@ -4,13 +4,8 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/onnx/internal/lower"
+	"github.com/opkit/opkit/internal/importer/compose"
 )
-
-func networkOps() lower.Table {
-	return join(convOps(), poolOps(), resizeOps(), samplingOps(), normOps(), recurrentOps(), quantizedOps(), packedOps(), codebookOps(), attentionOps(), fusedAttentionOps())
-}
 
 func given(v value) bool { return v != value{} }
 
@@ -26,7 +21,7 @@ func lengthOf(b *builder, x value, axis int) value {
 
 // positionsOf counts along an axis of x.
 func positionsOf(b *builder, x value, axis int) value {
-	return b.Arange(0, 0, opkit.Attr("end", b.Squeeze(lengthOf(b, x, axis), []int{0})), opkit.Attr("dtype", attr.Int64))
+	return compose.CountUpTo(b, b.Squeeze(lengthOf(b, x, axis), []int{0}))
 }
 
 // shapedLike gives y the shape of x, and keeps the dims of it that are known.
@@ -46,21 +41,9 @@ func onAxis(b *builder, vector value, axis, rank int) value {
 	return b.Reshape(vector, append([]int{-1}, slices.Repeat([]int{1}, rank-axis-1)...))
 }
 
-// axisRange lists the axes from first up to end.
-func axisRange(first, end int) []int {
-	var axes []int
-	for axis := first; axis < end; axis++ {
-		axes = append(axes, axis)
-	}
-	return axes
-}
-
-// atLeastFloat32 is the dtype in which to spell out a formula, so that it is rounded once.
-func atLeastFloat32(x value) attr.DataType {
-	if x.Meta().DType == attr.Float64 {
-		return attr.Float64
-	}
-	return attr.Float32
+// alongAxis makes a vector one axis of a tensor whose other dims are 1.
+func alongAxis(b *builder, vector value, axis, rank int) value {
+	return b.Unsqueeze(vector, slices.Delete(compose.AxesBetween(0, rank), axis, axis+1))
 }
 
 // plus adds terms of which either may be absent.
@@ -84,14 +67,4 @@ func rowOf(b *builder, x value, i int) value {
 
 func meanOver(b *builder, x value, axes []int) value {
 	return b.Mean(x, opkit.Attr("axis", axes), opkit.Attr("keepdim", true))
-}
-
-// inChannelsFirst applies f to x with its channels after the batch, if channels_last says that they are not.
-func inChannelsFirst(b *builder, n *node, x value, f func(x value) value) value {
-	if !n.Bool("channels_last", false) {
-		return f(x)
-	}
-	rank := len(shapeOf(x))
-	y := f(b.Transpose(x, append([]int{0, rank - 1}, axisRange(1, rank-1)...)))
-	return b.Transpose(y, slices.Concat([]int{0}, axisRange(2, rank), []int{1}))
 }
