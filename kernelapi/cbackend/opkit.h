@@ -7,8 +7,8 @@
  * - Every int result is a status: 0 for success, and anything else for failure. See opkit_fail.
  * - Every struct starts with its size, and only ever grows at its end. In one that you declare, set
  *   struct_size and zero the fields that you do not use.
- * - opkit copies what it is given. What it gives lasts until your function returns.
- * - A context is NULL or a real address, never a number in disguise.
+ * - opkit copies what you pass to it. What it passes to you is valid until your function returns.
+ * - A context must be NULL or a real address, never an integer cast to a pointer.
  * - No exception, panic or longjmp may leave a function of yours that opkit has called.
  */
 #ifndef OPKIT_H
@@ -44,7 +44,7 @@ typedef struct opkit_tensor {
     int64_t rank;
     const int64_t *dims;
     int64_t count;     /* of elements */
-    void *data;        /* aligned to an element and no more; NULL if there are none to see */
+    void *data;        /* aligned only to an element; NULL if the elements are not available */
     uint64_t constant; /* unless 0, identifies data that will never change; see opkit_packed */
 } opkit_tensor;
 
@@ -52,11 +52,11 @@ typedef struct opkit_tensor {
 typedef struct opkit_call {
     size_t struct_size;
     const char *op;
-    void *context; /* that of the kernel, op or backend whose function this is */
-    /* The inputs follow those of the op, with a list spread out at the end. */
+    void *context; /* the context of the kernel, op or backend that the called function belongs to */
+    /* The op's inputs, in order. If the last is a list, each of its tensors has an entry of its own. */
     const opkit_tensor *const *in;
     int64_t in_count;
-    /* The outputs hold arbitrary bytes at first. That of an elementwise op may be the very memory of an input. */
+    /* The outputs hold arbitrary bytes at first. An elementwise op's may be the same memory as an input. */
     const opkit_tensor *const *out;
     int64_t out_count;
     int64_t threads; /* the most that opkit_parallel will use; no result may depend on it */
@@ -66,20 +66,20 @@ typedef struct opkit_call {
 typedef int opkit_function(opkit_call *call);
 
 /*
- * Makes the call fail with a message as for printf, and returns a status to pass on. A function
- * below that fails does the same. The first failure stands, whatever your function then returns.
+ * Makes the call fail with a message formatted as by printf, and returns a status for you to return. Any
+ * function below that fails also makes the call fail. The first failure counts, whatever you then return.
  */
 #ifdef __GNUC__
 __attribute__((format(printf, 2, 3)))
 #endif
 int opkit_fail(opkit_call *call, const char *format, ...);
 
-/* Is nonzero once the call has failed or been cancelled. Return it, from a long loop of your own. */
+/* Returns nonzero once the call has failed or been cancelled. Check it in a long loop, and return that value. */
 int opkit_stopped(opkit_call *call);
 
 /*
- * Attributes have been checked, and have their defaults. Asking for one that the op lacks, or as
- * what it cannot be, fails the call and gives zeros. The count of a list may be NULL.
+ * Attributes have been checked, and have their defaults. Asking for one that the op lacks, or for
+ * the wrong type, fails the call and gives zeros. The count parameter may be NULL.
  */
 int64_t opkit_attr_int(opkit_call *call, const char *name); /* also a bool, a dtype or a layout */
 double opkit_attr_float(opkit_call *call, const char *name);
@@ -127,10 +127,10 @@ typedef struct opkit_form {
 typedef int opkit_form_function(opkit_call *call, void *context, opkit_form *form);
 
 /*
- * Returns the data of the named form of call->in[input], or NULL if the call has failed. It calls make
- * to fill in a form that it lacks. The form of a constant is kept, and shared between calls, until its
- * Program is closed or memory is short. That of any other tensor is released when this call ends.
- * If make fails after it has set the form's data, that is released at once.
+ * Returns the data of the named form of call->in[input], or NULL if the call has failed. If the form
+ * is not cached, it calls make to fill it in. The form of a constant is kept, and shared between calls,
+ * until its Program is closed or memory is short. That of any other tensor is released when this call
+ * ends. If make fails after it has set the form's data, that is released at once.
  */
 void *opkit_packed(opkit_call *call, int64_t input, const char *name, opkit_form_function *make, void *context);
 
@@ -141,14 +141,14 @@ enum { OPKIT_NO_VALUE = -1 };
 
 typedef struct opkit_step {
     size_t struct_size;
-    /* A copy of the kernel that won the step. Only if it has a precision may the step be computed in that. */
+    /* A copy of the kernel chosen for the step. Reduced precision is allowed only if it has a precision. */
     const struct opkit_kernel *kernel;
     /*
      * What the kernel would get, but with data only where the batch's inputs have it, and the backend's
      * context. What opkit_packed returns for it lasts until the executable is released.
      */
     opkit_call *call;
-    /* The value of each input and output. A value may be read with other dims than it was made with. */
+    /* The value number of each input and output. A value may be read with other dims than it was written with. */
     const int64_t *reads, *writes;
 } opkit_step;
 
@@ -164,7 +164,7 @@ typedef struct opkit_batch {
 /* An executable is a compiled batch. Only run is required. */
 typedef struct opkit_executable {
     size_t struct_size;
-    /* Is like a kernel's, for the batch's inputs and outputs. Nothing overlaps, and there are no attributes. */
+    /* Like a kernel's run, on the batch's inputs and outputs. Nothing overlaps, and there are no attributes. */
     opkit_function *run;
     void *context;
     size_t bytes;                   /* what it counts against the host's memory budget */
@@ -172,9 +172,9 @@ typedef struct opkit_executable {
 } opkit_executable;
 
 /*
- * Fills in an executable for consecutive steps that the backend has won, or fails to decline them. The call's
- * inputs are the batch's: those with data are the same in every run. It may be called concurrently.
- * If it fails after it has set the executable's context, that is released at once.
+ * Fills in an executable for consecutive steps that the host has given to the backend. To decline them, return
+ * a failure. The call's inputs are the batch's: those with data are the same in every run.
+ * It may be called concurrently. If it fails after it has set the executable's context, that is released at once.
  */
 typedef int opkit_compile_function(opkit_call *call, const opkit_batch *batch, opkit_executable *executable);
 
@@ -188,7 +188,7 @@ typedef struct opkit_backend {
     size_t struct_size;
     uintptr_t internal;
     const char *name;     /* lower-case letters, digits, '_', '-' and '.' */
-    const char *version;  /* for people */
+    const char *version;  /* shown in listings and logs */
     int64_t priority;     /* the highest eligible backend wins; OPKIT_PRIORITY_CUSTOM at first */
     const char *features; /* that the CPU must have, such as "avx2 fma" */
     void *context;
@@ -215,18 +215,18 @@ typedef struct opkit_kernel {
     opkit_layout layout;
     /* Writes every element of the outputs, and changes no input. It may be called concurrently. */
     opkit_function *run;
-    /* Fails to decline a call, which then goes to the next kernel. It sees dims and attributes, and no data. */
+    /* Returns a failure to decline a call, which then goes to the next kernel. It sees dims and attributes only. */
     opkit_function *accept;
     /*
      * Makes, with opkit_packed, the forms that run will ask for, while a Program is built. Only constants
-     * have data, and other dims may be stand-ins. A backend that is loaded later is not asked.
+     * have data, and other dims may be placeholders. It is not called on a backend that is loaded later.
      */
     opkit_function *pack;
-    /* Called once after start, with no tensors. It fails to take the kernel back. */
+    /* Called once after start, with no tensors. Returns a failure to withdraw the kernel. */
     opkit_function *withdraw;
     void *context;
     int64_t min_work;       /* calls of fewer elements, or multiply-adds for a product, run in the host */
-    const char *extensions; /* the later forms of the op that it handles, between spaces */
+    const char *extensions; /* the extensions of the op that it handles, separated by spaces */
     const char *features;   /* that the CPU must have beyond the backend's */
     opkit_dtype precision;  /* OPKIT_BFLOAT16, if it may round its inputs to that */
     uint64_t flags;
@@ -268,13 +268,16 @@ typedef struct opkit_op {
 
 void opkit_add_op(opkit_backend *backend, const opkit_op *op);
 
-/* These add to the latest op. Values are written as for opsctl. With a NULL default, every call must give one. */
+/*
+ * These add to the op that was added last. Values are written as for opsctl. If an attribute's default
+ * is NULL, every call must give the attribute.
+ */
 void opkit_add_input(opkit_backend *backend, const char *name, const char *doc, uint64_t flags);
 void opkit_add_attr(opkit_backend *backend, const char *name, const char *doc, int32_t kind, const char *default_value);
 void opkit_add_output(opkit_backend *backend, const char *name, const char *doc, uint64_t flags);
 /*
  * Adds a call for the conformance kit, such as "x=[-10,3] slope=0.1", and the outputs that it wants, such as
- * "[-1,3]". Spaces part the values. An element may be off by abs_tolerance + rel_tolerance * |wanted|.
+ * "[-1,3]". Spaces separate the values. An element may be off by abs_tolerance + rel_tolerance * |wanted|.
  */
 void opkit_add_case(opkit_backend *backend, const char *arguments, const char *outputs, double abs_tolerance,
                     double rel_tolerance);
