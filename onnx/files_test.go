@@ -252,6 +252,20 @@ func TestNoWeightsAreLeftBehind(t *testing.T) {
 	}
 }
 
+// badDisk has files that open, but cannot be read.
+type badDisk struct{ fs.FS }
+
+type badFile struct{ fs.File }
+
+var errBadDisk = errors.New("input/output error")
+
+func (d badDisk) Open(name string) (fs.File, error) {
+	file, err := d.FS.Open(name)
+	return badFile{file}, err
+}
+
+func (badFile) ReadAt([]byte, int64) (int, error) { return 0, errBadDisk }
+
 func TestFaultsThatAreNotTheFiles(t *testing.T) {
 	file := giving(onnxtext.Header("w", 1, 1<<21).Bytes(9, make([]byte, 8<<20)))
 	rt := onnxtest.Open(t, opkit.WithMemoryBudget(4<<20))
@@ -266,6 +280,10 @@ func TestFaultsThatAreNotTheFiles(t *testing.T) {
 	}
 	if _, err := onnx.Load(t.Context(), rt, nil, "model.onnx"); !errors.Is(err, opkit.ErrInvalid) {
 		t.Errorf("with no file system: %v", err)
+	}
+	disk := badDisk{fstest.MapFS{"m.onnx": {Data: file}}}
+	if _, err := onnx.Load(t.Context(), rt, disk, "m.onnx"); !errors.Is(err, errBadDisk) || errors.Is(err, onnx.ErrInvalid) {
+		t.Errorf("on a bad disk: %v", err)
 	}
 	check(t, rt.Close())
 	if _, err := onnx.LoadBytes(t.Context(), rt, file); !errors.Is(err, opkit.ErrClosed) {

@@ -30,6 +30,17 @@ type ReadError struct{ Err error }
 func (e *ReadError) Error() string { return e.Err.Error() }
 func (e *ReadError) Unwrap() error { return e.Err }
 
+// ReadAt fills dst from the offset on. Its errors are *ReadErrors.
+func ReadAt(src io.ReaderAt, dst []byte, offset int64) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	if n, err := src.ReadAt(dst, offset); n < len(dst) {
+		return &ReadError{err}
+	}
+	return nil
+}
+
 // Opened is the files that a loader holds open.
 type Opened []io.Closer
 

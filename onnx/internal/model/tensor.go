@@ -133,7 +133,7 @@ func (t *Tensor) findRaw(src Source, data span) error {
 	if want := int64(t.storedSize()); data.size() != want {
 		return fmt.Errorf("it has %d bytes of data; %v%v takes %d", data.size(), t.Element, attr.Ints(t.Dims...), want)
 	}
-	t.read = func(dst []byte) error { return readAt(src, dst, data.start) }
+	t.read = func(dst []byte) error { return modelfile.ReadAt(src, dst, data.start) }
 	return nil
 }
 

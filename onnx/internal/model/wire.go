@@ -3,11 +3,12 @@ package model
 import (
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 // span is a range of a file's bytes.
@@ -60,19 +61,9 @@ func (r *reader) peek(s span) []byte {
 			r.window = make([]byte, size)
 		}
 		r.offset, r.window = s.start, r.window[:size]
-		r.fail(readAt(r.src, r.window, s.start))
+		r.fail(modelfile.ReadAt(r.src, r.window, s.start))
 	}
 	return r.window[s.start-r.offset : s.end-r.offset]
-}
-
-func readAt(src io.ReaderAt, dst []byte, offset int64) error {
-	if len(dst) == 0 {
-		return nil
-	}
-	if n, err := src.ReadAt(dst, offset); n < len(dst) {
-		return err
-	}
-	return nil
 }
 
 // take removes one number of the given kind from the front of s.
@@ -158,7 +149,7 @@ func (r *reader) string(f field) string {
 		return string(r.peek(s))
 	}
 	text := make([]byte, s.size())
-	r.fail(readAt(r.src, text, s.start))
+	r.fail(modelfile.ReadAt(r.src, text, s.start))
 	return string(text)
 }
 

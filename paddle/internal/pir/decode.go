@@ -89,7 +89,7 @@ func readText(src modelfile.Source) ([]byte, error) {
 		return nil, fmt.Errorf("it passes the limit of %d MiB", maxText>>20)
 	}
 	text := make([]byte, src.Size())
-	err := readAt(src, text, 0)
+	err := modelfile.ReadAt(src, text, 0)
 	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
 }
 

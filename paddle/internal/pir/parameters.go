@@ -21,20 +21,13 @@ type Parameter struct {
 
 // Read fills data with the elements.
 func (p *Parameter) Read(data []byte) error {
-	err := readAt(p.src, data, p.offset)
+	err := modelfile.ReadAt(p.src, data, p.offset)
 	if p.Meta.DType == attr.Bool {
 		for i := range data {
 			data[i] = min(data[i], 1)
 		}
 	}
 	return err
-}
-
-func readAt(src modelfile.Source, data []byte, offset int64) error {
-	if n, err := src.ReadAt(data, offset); n < len(data) {
-		return &modelfile.ReadError{Err: err}
-	}
-	return nil
 }
 
 // FindParameters checks that src holds just the program's parameters. They are in the
@@ -86,7 +79,7 @@ func (r *records) skip(size uint64) {
 func (r *records) take(size uint64) []byte {
 	data, start := make([]byte, size), r.offset
 	if r.skip(size); r.err == nil {
-		r.err = readAt(r.src, data, start)
+		r.err = modelfile.ReadAt(r.src, data, start)
 	}
 	return data
 }
