@@ -3,6 +3,7 @@ package docs_test
 // The Go code of the README is taken from this file, except for the whole program, which .ci/install runs.
 
 import (
+	"log"
 	"os"
 	"slices"
 	"testing"
@@ -28,7 +29,9 @@ func TestReadmeModel(t *testing.T) {
 	s := rt.NewScope(ctx)
 
 	program, err := onnx.LoadFile(ctx, rt, "minilm.onnx")
-	check(t, err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	outputs := s.RunProgram(program,
 		opkit.Input("input_ids", s.Tensor([][]int64{{101, 7592, 2088, 102}})),
 		opkit.Input("attention_mask", s.Tensor([][]int64{{1, 1, 1, 1}})),
