@@ -216,3 +216,16 @@ func (t *task[S, T]) repeatBias() {
 		t.meter.Count(t.n)
 	}
 }
+
+// SplitMatrices reads dims as a batch of matrices, whose inner dim is the last
+// unless swapped. A vector is a matrix with an outer dim of 1.
+func SplitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
+	switch n := len(dims); {
+	case n == 1:
+		return nil, 1, dims[0]
+	case swapped:
+		return dims[:n-2], dims[n-1], dims[n-2]
+	default:
+		return dims[:n-2], dims[n-2], dims[n-1]
+	}
+}

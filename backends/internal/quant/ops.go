@@ -2,6 +2,7 @@ package quant
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -74,22 +75,10 @@ func (m *multiplier) kernels(features []string) (kernels []kernelapi.Kernel) {
 	return kernels
 }
 
-// splitMatrices reads dims as a batch of matrices, whose inner dim is the last unless swapped.
-func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
-	switch n := len(dims); {
-	case n == 1:
-		return nil, 1, dims[0]
-	case swapped:
-		return dims[:n-2], dims[n-1], dims[n-2]
-	default:
-		return dims[:n-2], dims[n-2], dims[n-1]
-	}
-}
-
 func (p *product) readMatrices(c *kernelapi.Call, transposeX, transposeY bool) {
 	x, y := &c.In[0], &c.In[1]
-	xBatch, rows, depth := splitMatrices(x.Dims, transposeX)
-	yBatch, columns, _ := splitMatrices(y.Dims, !transposeY)
+	xBatch, rows, depth := gemm.SplitMatrices(x.Dims, transposeX)
+	yBatch, columns, _ := gemm.SplitMatrices(y.Dims, !transposeY)
 	p.x = windows{
 		data: x.Data, dtype: x.DType, images: meta.Product(xBatch), channels: depth,
 		down: pointwise(1), across: pointwise(rows), planar: transposeX && rows > 1,

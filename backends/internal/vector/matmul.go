@@ -71,24 +71,11 @@ func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.
 	return k
 }
 
-// splitMatrices reads dims as a batch of matrices, whose inner dim is the last
-// unless swapped. A vector is a matrix with an outer dim of 1.
-func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
-	switch n := len(dims); {
-	case n == 1:
-		return nil, 1, dims[0]
-	case swapped:
-		return dims[:n-2], dims[n-1], dims[n-2]
-	default:
-		return dims[:n-2], dims[n-2], dims[n-1]
-	}
-}
-
 func matmulProduct[S gemm.Stored](c *kernelapi.Call) gemm.Product[S] {
 	x, y, out := c.In[0], c.In[1], c.Out[0]
 	transposeX, transposeY := c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y")
-	xBatch, m, k := splitMatrices(x.Dims, transposeX)
-	yBatch, n, _ := splitMatrices(y.Dims, !transposeY)
+	xBatch, m, k := gemm.SplitMatrices(x.Dims, transposeX)
+	yBatch, n, _ := gemm.SplitMatrices(y.Dims, !transposeY)
 	p := gemm.Product[S]{
 		M: m, N: n, K: k,
 		A: gemm.Dense(attr.Elements[S](x.Data), m, k, transposeX),
@@ -108,7 +95,7 @@ func matmulProduct[S gemm.Stored](c *kernelapi.Call) gemm.Product[S] {
 
 func linearProduct[S gemm.Stored](c *kernelapi.Call) gemm.Product[S] {
 	x, weight, transposed := c.In[0], c.In[1], c.Attrs.Bool("transpose_weight")
-	_, n, k := splitMatrices(weight.Dims, !transposed)
+	_, n, k := gemm.SplitMatrices(weight.Dims, !transposed)
 	m := meta.Product(x.Dims[:x.Rank()-1])
 	p := gemm.Product[S]{
 		M: m, N: n, K: k,
