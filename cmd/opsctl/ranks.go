@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/p2p"
-	"github.com/opkit/opkit/tensorio"
 )
 
 const ranksHelp = `p_send, p_recv and their array forms take their settings from the environment:
@@ -49,19 +47,4 @@ func (a *app) withRankCall(ctx context.Context, words []string, timeout time.Dur
 	}
 	config.Timeout, config.OneCall = timeout, true
 	return a.withRuntime(ctx, a.parsing(ctx, words, use), p2p.Join(config))
-}
-
-// checkSavable refuses what saving would, while the message is still the sender's.
-func checkSavable(ctx context.Context, rt *opkit.Runtime, c *call, args []opkit.Arg, files []string) error {
-	outputs, err := rt.Infer(ctx, c.op.Name, args...)
-	if err != nil {
-		return err
-	}
-	if err := checkFileCount(c.op.Name, files, len(outputs)); err != nil {
-		return err
-	}
-	for i, file := range files {
-		err = errors.Join(err, tensorio.CheckSave(file, outputs[i].DType))
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -166,4 +167,19 @@ func saveAll(files []string, outputs []*opkit.Tensor) error {
 		}
 	}
 	return nil
+}
+
+// checkSavable refuses what saving would, while the message is still the sender's.
+func checkSavable(ctx context.Context, rt *opkit.Runtime, c *call, args []opkit.Arg, files []string) error {
+	outputs, err := rt.Infer(ctx, c.op.Name, args...)
+	if err != nil {
+		return err
+	}
+	if err := checkFileCount(c.op.Name, files, len(outputs)); err != nil {
+		return err
+	}
+	for i, file := range files {
+		err = errors.Join(err, tensorio.CheckSave(file, outputs[i].DType))
+	}
+	return err
 }

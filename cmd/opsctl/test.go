@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
@@ -241,27 +240,4 @@ func (t *tester) run(ctx context.Context, s subject, calls []byte) (report *kern
 		err = report.Err()
 	}
 	return report, err
-}
-
-// progress keeps a bar on the last line of a terminal, and is silent elsewhere.
-type progress struct{ terminal io.Writer }
-
-func newProgress(w io.Writer) progress {
-	if !isTerminal(w) {
-		w = io.Discard
-	}
-	return progress{w}
-}
-
-func (p progress) show(done, total int, label string) {
-	const width = 20
-	filled := done * width / total
-	fmt.Fprintf(p.terminal, "\r[%s%s] %d/%d %.30s\x1b[K", strings.Repeat("=", filled), strings.Repeat(" ", width-filled), done, total, label)
-}
-
-func (p progress) clear() { fmt.Fprint(p.terminal, "\r\x1b[K") }
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && isatty.IsTerminal(file.Fd()) && os.Getenv("TERM") != "dumb"
 }

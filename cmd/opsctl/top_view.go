@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/format/printable"
@@ -94,27 +91,6 @@ func printEvents(w io.Writer, events []opkit.Event) {
 		rows = append(rows, []string{e.Time.Local().Format("Jan _2 15:04:05"), oneLine(e.Backend), string(e.Kind), oneLine(detail)})
 	}
 	printTable(w, rows)
-}
-
-// screen is a terminal on which views replace one another.
-type screen struct{ *os.File }
-
-func screenOf(w io.Writer) (screen, bool) {
-	file, ok := w.(*os.File)
-	return screen{file}, ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-}
-
-// draw fits the view to the window as it now is. It changes no mode, so there is nothing to restore.
-func (s screen) draw(v *topView) error {
-	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	width, height, _ := term.GetSize(int(s.Fd()))
-	var frame strings.Builder
-	frame.WriteString(home)
-	for _, line := range v.fit(cmp.Or(width, 80), cmp.Or(height, 24)-1) { // the last line is the cursor's
-		frame.WriteString(clearLine + line + "\n")
-	}
-	_, err := s.WriteString(frame.String() + clearBelow)
-	return err
 }
 
 // fit returns the view's lines, giving up the least busy rows first.
