@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -86,6 +87,18 @@ func (c *Config) complete() (err error) {
 	c.Launcher = strings.Fields(os.Getenv("OPKIT_LAUNCHER"))
 	c.Policy.Launcher, c.Policy.Cache = len(c.Launcher) > 0, discover.DefaultCache()
 	c.Policy.Trusted = append(c.Policy.Trusted, discover.TrustedFolders()...)
+	return nil
+}
+
+func (c *Config) completeTrial() (err error) {
+	if text := os.Getenv("OPKIT_TRIAL"); !c.TrialGiven && text != "" {
+		if c.TrialCalls, err = strconv.Atoi(text); err != nil || c.TrialCalls < 0 {
+			return fmt.Errorf("%w: OPKIT_TRIAL is %.40q; want a number of calls, or 0 for no trials", attr.ErrInvalid, text)
+		}
+	}
+	if c.TrialCalls < 0 {
+		return fmt.Errorf("%w: a trial of %d calls; want a positive number, or 0 for no trials", attr.ErrInvalid, c.TrialCalls)
+	}
 	return nil
 }
 

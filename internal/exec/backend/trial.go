@@ -1,29 +1,13 @@
 package backend
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
 
-	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/plugin/supervise"
 	"github.com/opkit/opkit/internal/plugin/trial"
 	"github.com/opkit/opkit/registry"
 )
-
-func (c *Config) completeTrial() (err error) {
-	if text := os.Getenv("OPKIT_TRIAL"); !c.TrialGiven && text != "" {
-		if c.TrialCalls, err = strconv.Atoi(text); err != nil || c.TrialCalls < 0 {
-			return fmt.Errorf("%w: OPKIT_TRIAL is %.40q; want a number of calls, or 0 for no trials", attr.ErrInvalid, text)
-		}
-	}
-	if c.TrialCalls < 0 {
-		return fmt.Errorf("%w: a trial of %d calls; want a positive number, or 0 for no trials", attr.ErrInvalid, c.TrialCalls)
-	}
-	return nil
-}
 
 // serves reports whether a plugin gets calls. One on trial does, for the ops that nothing else serves.
 func serves(state supervise.State) bool {

@@ -1,12 +1,10 @@
 package pass
 
 import (
-	"math"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
-	"github.com/opkit/opkit/internal/memory/tensor"
 )
 
 // foldIntoFilters has a convolution's filters and bias do the work of a batch norm after it, or of a
@@ -110,33 +108,6 @@ func (r *rewriter) batchNormTerms(n *node) (factor, term value, ok bool) {
 		return factor, term, false
 	}
 	return r.reshape(n.Label, factor, m.Len()), r.reshape(n.Label, term, m.Len()), true
-}
-
-func (r *rewriter) filled(dtype attr.DataType, number float64, dims ...int) value {
-	return r.evaluate(call("", "full", nil, withInts("shape", dims...), with("value", attr.ScalarOf(number)), with("dtype", dtype)))
-}
-
-// evaluate returns the output of a small node on constants, or Absent.
-func (r *rewriter) evaluate(n node) value {
-	out, err := r.env.Evaluate(r.ctx, &n, tensorsOf(r.Graph, n.In), nil, spareBytes)
-	if err != nil {
-		return graph.Absent
-	}
-	return r.adopt(out[0])
-}
-
-func (r *rewriter) adopt(t *tensor.Tensor) value {
-	id := r.newValue(*t.Meta())
-	r.Values[id].Constant = &graph.Constant{Tensor: t}
-	return id
-}
-
-func (r *rewriter) isFinite(id value) bool {
-	data, ok := r.constant(id)
-	for i := 0; ok && i < r.meta(id).Len(); i++ {
-		ok = math.Abs(attr.ScalarAt(r.meta(id).DType, data, i).Float()) <= math.MaxFloat64
-	}
-	return ok
 }
 
 func (r *rewriter) scaleWeights(conv *node, factor, term value) {

@@ -167,22 +167,6 @@ func (m mover) spellOutBatchNorm(x view) bool {
 	return true
 }
 
-// substitute changes values, given as pairs of the old and the new, in a copy of a node and its parts.
-func substitute(n *node, pairs ...value) {
-	n.Parts, n.Held = slices.Clone(n.Parts), slices.Clone(n.Held)
-	for _, ids := range [][]value{n.In, n.Out, n.Held} {
-		for i := 0; i < len(pairs); i += 2 {
-			for at := slices.Index(ids, pairs[i]); at >= 0; at = slices.Index(ids, pairs[i]) {
-				ids[at] = pairs[i+1]
-			}
-		}
-	}
-	for i := range n.Parts {
-		n.Parts[i] = edited(&n.Parts[i])
-		substitute(&n.Parts[i], pairs...)
-	}
-}
-
 func (m mover) moveElementwise() bool {
 	n := m.n
 	if len(n.Out) != 1 || !m.facts[n.Out[0]].lacksLoD {
@@ -194,11 +178,6 @@ func (m mover) moveElementwise() bool {
 		}
 	}
 	return false
-}
-
-// spans reports whether x is as large as out, as far as can be known.
-func (r *rewriter) spans(x, out value) bool {
-	return slices.EqualFunc(r.meta(x).Dims, r.meta(out).Dims, func(have, want int) bool { return have != 1 || want == 1 })
 }
 
 func (m mover) addsNoTranspose(viewed value) bool {

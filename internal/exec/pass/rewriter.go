@@ -2,6 +2,7 @@ package pass
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
@@ -235,4 +236,17 @@ func (r *rewriter) number(id value) (float64, bool) {
 		return 0, false
 	}
 	return attr.ScalarAt(r.meta(id).DType, data, 0).Float(), true
+}
+
+func (r *rewriter) isFinite(id value) bool {
+	data, ok := r.constant(id)
+	for i := 0; ok && i < r.meta(id).Len(); i++ {
+		ok = math.Abs(attr.ScalarAt(r.meta(id).DType, data, i).Float()) <= math.MaxFloat64
+	}
+	return ok
+}
+
+// spans reports whether x is as large as out, as far as can be known.
+func (r *rewriter) spans(x, out value) bool {
+	return slices.EqualFunc(r.meta(x).Dims, r.meta(out).Dims, func(have, want int) bool { return have != 1 || want == 1 })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
@@ -106,4 +107,39 @@ func fused(n node, parts ...node) node {
 		have = append(have, parts[i].Out...)
 	}
 	return n
+}
+
+func (r *rewriter) filled(dtype attr.DataType, number float64, dims ...int) value {
+	return r.evaluate(call("", "full", nil, withInts("shape", dims...), with("value", attr.ScalarOf(number)), with("dtype", dtype)))
+}
+
+// evaluate returns the output of a small node on constants, or Absent.
+func (r *rewriter) evaluate(n node) value {
+	out, err := r.env.Evaluate(r.ctx, &n, tensorsOf(r.Graph, n.In), nil, spareBytes)
+	if err != nil {
+		return graph.Absent
+	}
+	return r.adopt(out[0])
+}
+
+func (r *rewriter) adopt(t *tensor.Tensor) value {
+	id := r.newValue(*t.Meta())
+	r.Values[id].Constant = &graph.Constant{Tensor: t}
+	return id
+}
+
+// substitute changes values, given as pairs of the old and the new, in a copy of a node and its parts.
+func substitute(n *node, pairs ...value) {
+	n.Parts, n.Held = slices.Clone(n.Parts), slices.Clone(n.Held)
+	for _, ids := range [][]value{n.In, n.Out, n.Held} {
+		for i := 0; i < len(pairs); i += 2 {
+			for at := slices.Index(ids, pairs[i]); at >= 0; at = slices.Index(ids, pairs[i]) {
+				ids[at] = pairs[i+1]
+			}
+		}
+	}
+	for i := range n.Parts {
+		n.Parts[i] = edited(&n.Parts[i])
+		substitute(&n.Parts[i], pairs...)
+	}
 }
