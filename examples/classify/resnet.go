@@ -8,7 +8,6 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/tensorio"
 )
 
 const inputName = "images"
@@ -16,36 +15,33 @@ const inputName = "images"
 // resNet writes a ResNet as a Program. The weights say how deep and wide it is.
 type resNet struct {
 	*opkit.Builder
-	weights *weights
+	weights map[string]*opkit.Tensor
 }
 
 // buildResNet returns the Program that turns [images, 3, height, width] into [images, classes] logits.
 func buildResNet(ctx context.Context, rt *opkit.Runtime, files fs.FS, classes int) (*opkit.Program, error) {
-	file, err := tensorio.OpenFS(files, "model.safetensors")
-	if err != nil {
-		return nil, err
+	s := rt.NewScope(ctx)
+	defer s.Close() // the Program keeps the weights that it needs
+	b := resNet{rt.NewBuilder(), readWeights(s, rt, files)}
+	if s.Err() != nil {
+		return nil, s.Err()
 	}
-	defer file.Close()
-	b := resNet{rt.NewBuilder(), &weights{ctx: ctx, rt: rt, file: file}}
 	x := b.Input(inputName, attr.Float32, meta.Unknown, 3, meta.Unknown, meta.Unknown)
-	x = b.Pool2D(b.Relu(b.conv(x, "conv1", "bn1", 2)), []int{3, 3}, "max", opkit.Attr("strides", 2), opkit.Attr("paddings", 1))
+	x = b.Pool2D(b.Relu(b.conv(x, "conv1", "bn1", 2)), []int{3, 3}, "max", opkit.Strides(2), opkit.Paddings(1))
 	for stage := 1; stage <= 4; stage++ {
 		x = b.block(x, fmt.Sprintf("layer%d.0.", stage), min(stage, 2))
-		for i := 1; b.weights.has(fmt.Sprintf("layer%d.%d.conv1.weight", stage, i)); i++ {
+		for i := 1; b.weights[fmt.Sprintf("layer%d.%d.conv1.weight", stage, i)] != nil; i++ {
 			x = b.block(x, fmt.Sprintf("layer%d.%d.", stage, i), 1)
 		}
 	}
-	x = b.Mean(x, opkit.Attr("axis", []int{2, 3}))
-	x = b.Linear(x, b.weight("fc.weight", classes, meta.Unknown), b.weight("fc.bias", classes), opkit.Attr("transpose_weight", true))
-	if b.weights.err != nil {
-		return nil, b.weights.err
-	}
-	return b.Build(ctx, x)
+	x = b.Mean(x, opkit.Axis(2, 3))
+	weight, bias := b.Weight(b.weights, "fc.weight", classes, meta.Unknown), b.Weight(b.weights, "fc.bias", classes)
+	return b.Build(ctx, b.Linear(x, weight, bias, opkit.TransposeWeight()))
 }
 
 func (b resNet) block(x opkit.Value, at string, stride int) opkit.Value {
 	strides := []int{stride, 1}
-	if b.weights.has(at + "conv3.weight") { // a bottleneck
+	if b.weights[at+"conv3.weight"] != nil { // a bottleneck
 		strides = []int{1, stride, 1}
 	}
 	y := x
@@ -55,7 +51,7 @@ func (b resNet) block(x opkit.Value, at string, stride int) opkit.Value {
 		}
 		y = b.conv(y, fmt.Sprint(at, "conv", i+1), fmt.Sprint(at, "bn", i+1), stride)
 	}
-	if b.weights.has(at + "downsample.0.weight") {
+	if b.weights[at+"downsample.0.weight"] != nil {
 		x = b.conv(x, at+"downsample.0", at+"downsample.1", stride)
 	}
 	return b.Relu(b.Add(x, y))
@@ -63,18 +59,12 @@ func (b resNet) block(x opkit.Value, at string, stride int) opkit.Value {
 
 // conv is a convolution and the batch norm after it. Build makes one step of them, and of the relu that follows.
 func (b resNet) conv(x opkit.Value, name, norm string, stride int) opkit.Value {
-	filter := b.weight(name+".weight", meta.Unknown, meta.Unknown, meta.Unknown, meta.Unknown)
-	if b.weights.err != nil {
+	filter := b.Weight(b.weights, name+".weight", meta.Unknown, meta.Unknown, meta.Unknown, meta.Unknown)
+	dims := filter.Meta().Dims
+	if len(dims) == 0 { // the Builder has failed, and Build will say why
 		return x
 	}
-	dims := filter.Meta().Dims
-	perChannel := func(part string) opkit.Value { return b.weight(norm+part, dims[0]) }
-	y := b.Conv2D(x, filter, opkit.Value{}, opkit.Attr("strides", stride), opkit.Attr("paddings", dims[2]/2))
+	perChannel := func(part string) opkit.Value { return b.Weight(b.weights, norm+part, dims[0]) }
+	y := b.Conv2D(x, filter, opkit.Value{}, opkit.Strides(stride), opkit.Paddings(dims[2]/2))
 	return b.BatchNorm(y, perChannel(".running_mean"), perChannel(".running_var"), perChannel(".weight"), perChannel(".bias"))
-}
-
-func (b resNet) weight(name string, dims ...int) opkit.Value {
-	t := b.weights.read(name, dims)
-	defer t.Release()
-	return b.Constant(t)
 }

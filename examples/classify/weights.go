@@ -1,46 +1,28 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"slices"
+	"io/fs"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/tensorio"
 )
 
-// weights reads a model's tensors as float32. Like a Builder, it keeps its first error.
-type weights struct {
-	ctx  context.Context
-	rt   *opkit.Runtime
-	file *tensorio.File
-	err  error
-}
-
-func (w *weights) has(name string) bool {
-	_, err := w.file.Stat(name)
-	return err == nil
-}
-
-// read returns a tensor whose shape must fit want. After any error it returns nil.
-func (w *weights) read(name string, want []int) (t *opkit.Tensor) {
-	if w.err == nil {
-		t, w.err = w.load(name, want)
-	}
-	return t
-}
-
-func (w *weights) load(name string, want []int) (*opkit.Tensor, error) {
-	stored, err := w.file.Load(w.rt, name)
+// readWeights returns a model's tensors, with its floats as float32. The scope owns them.
+func readWeights(s *opkit.Scope, rt *opkit.Runtime, files fs.FS) map[string]*opkit.Tensor {
+	file, err := tensorio.OpenFS(files, "model.safetensors")
 	if err != nil {
-		return nil, err
+		s.Fail(err)
+		return nil
 	}
-	defer stored.Release()
-	fits := func(got, want int) bool { return got == want || want == meta.Unknown }
-	if !stored.DType().IsFloat() || !slices.EqualFunc(stored.Shape(), want, fits) {
-		return nil, fmt.Errorf("the weight %s is %v; want floats of shape %v", name, stored.Meta(), want)
+	defer file.Close()
+	weights, err := file.LoadAll(rt)
+	s.Fail(err)
+	for name, stored := range weights {
+		if s.Own(stored, nil); stored.DType().IsFloat() && stored.DType() != attr.Float32 {
+			weights[name] = s.Cast(stored, attr.Float32)
+			stored.Release()
+		}
 	}
-	return w.rt.Cast(w.ctx, stored, attr.Float32)
+	return weights
 }
