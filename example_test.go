@@ -2,6 +2,7 @@ package opkit_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 
@@ -44,8 +45,8 @@ func ExampleRuntime_Full() {
 	rt := must(opkit.Open(ctx))
 	defer rt.Close()
 
-	fmt.Println(rt.Full(ctx, []int{2}, 255, opkit.Attr("dtype", attr.Uint8)))
-	_, err := rt.Full(ctx, []int{2}, 256, opkit.Attr("dtype", attr.Uint8))
+	fmt.Println(rt.Full(ctx, []int{2}, 255, opkit.DType(attr.Uint8)))
+	_, err := rt.Full(ctx, []int{2}, 256, opkit.DType(attr.Uint8))
 	fmt.Println(err)
 	// Output:
 	// [255 255] <nil>
@@ -80,8 +81,8 @@ func ExampleRuntime_Randperm() {
 	defer rt.Close()
 
 	// A seed gives the same values on every backend and machine.
-	first := must(rt.Randperm(ctx, 100, opkit.Attr("seed", 7)))
-	again := must(rt.Randperm(ctx, 100, opkit.Attr("seed", 7), opkit.Threads(1)))
+	first := must(rt.Randperm(ctx, 100, opkit.Seed(7)))
+	again := must(rt.Randperm(ctx, 100, opkit.Seed(7), opkit.Threads(1)))
 	fmt.Println(first.String() == again.String(), must(rt.Sum(ctx, first)))
 	// Output: true 4950
 }
@@ -112,4 +113,107 @@ func ExampleProgram() {
 	// Output:
 	// [[2. 2.]
 	//  [0. 6.]]
+}
+
+func ExampleScope() {
+	ctx := context.Background()
+	rt := must(opkit.Open(ctx))
+	defer rt.Close()
+	s := rt.NewScope(ctx)
+	defer s.Close()
+
+	x := s.Tensor([][]float64{{1, 10}, {2, 30}, {3, 20}})
+	centred := s.Subtract(x, s.Mean(x, opkit.Axis(0)))
+	covariance := s.Divide(s.MatMul(centred, centred, opkit.TransposeX()), s.Dim(x, 0)-1)
+	if err := s.Err(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.1f\n", covariance)
+	// Output:
+	// [[  1.0   5.0]
+	//  [  5.0 100.0]]
+}
+
+func ExampleScope_Keep() {
+	ctx := context.Background()
+	rt := must(opkit.Open(ctx))
+	defer rt.Close()
+
+	normalise := func(x *opkit.Tensor) (*opkit.Tensor, error) {
+		s := rt.NewScope(ctx)
+		defer s.Close()
+		length := s.Sqrt(s.Sum(s.Pow(x, 2), opkit.Axis(-1), opkit.KeepDim()))
+		return s.Keep(s.Divide(x, s.Maximum(length, 1e-12))), s.Err()
+	}
+	fmt.Println(normalise(must(opkit.FromSlice(rt, []float32{3, 4}))))
+	// Output: [0.6 0.8] <nil>
+}
+
+func ExampleScope_ReleaseExcept() {
+	ctx := context.Background()
+	rt := must(opkit.Open(ctx))
+	defer rt.Close()
+	s := rt.NewScope(ctx)
+	defer s.Close()
+
+	// Newton's method for square roots.
+	x := s.Tensor([]float64{2, 9})
+	loop, root := s.NewScope(), x
+	for range 10 {
+		root = loop.Divide(loop.Add(root, loop.Divide(x, root)), 2)
+		loop.ReleaseExcept(root)
+	}
+	fmt.Printf("%.4f %v\n", opkit.Read[float64](s, root), s.Err())
+	// Output: [1.4142 3.0000] <nil>
+}
+
+func ExampleBuilder_Weight() {
+	ctx := context.Background()
+	rt := must(opkit.Open(ctx))
+	defer rt.Close()
+	weights := map[string]*opkit.Tensor{"weight": must(rt.Eye(ctx, 2)), "bias": must(rt.Full(ctx, []int{2}, 1))}
+
+	b := rt.NewBuilder()
+	x := b.Input("x", attr.Float32, meta.Unknown, 2)
+	_, err := b.Build(ctx, b.Linear(x, b.Weight(weights, "weight"), b.Weight(weights, "bais")))
+	fmt.Println(err)
+	// Output: the weight "bais" was not found; the nearest are "bias", "weight"
+}
+
+func ExampleBuilder_Number() {
+	ctx := context.Background()
+	rt := must(opkit.Open(ctx))
+	defer rt.Close()
+
+	b := rt.NewBuilder()
+	x := b.Input("x", attr.Uint8, meta.Unknown)
+	invert := must(b.Build(ctx, b.Subtract(b.Number(255), x)))
+	defer invert.Close()
+	fmt.Println(invert.Run(ctx, opkit.Input("x", must(opkit.FromSlice(rt, []uint8{0, 55})))))
+	// Output: [[255 200]] <nil>
+}
+
+func ExampleTensor_Format() {
+	rt := must(opkit.Open(context.Background()))
+	defer rt.Close()
+
+	x := must(opkit.FromSlice(rt, []float32{0.5, 1250}))
+	fmt.Printf("%.2f\n%.1e\n%+v\n", x, x, x)
+	// Output:
+	// [   0.50 1250.00]
+	// [5.0e-01 1.2e+03]
+	// float32[2]
+	// [5.00e-01 1.25e+03]
+}
+
+func ExampleRuntime_FromJSON() {
+	rt := must(opkit.Open(context.Background()))
+	defer rt.Close()
+
+	document := must(json.Marshal(must(opkit.FromSlice(rt, []int32{1, 2, 3}, 1, 3))))
+	fmt.Println(string(document))
+	fmt.Println(rt.FromJSON(document))
+	// Output:
+	// {"version":1,"dtype":"int32","shape":[1,3],"values":[[1,2,3]]}
+	// [[1 2 3]] <nil>
 }

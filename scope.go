@@ -14,6 +14,7 @@ import (
 	"github.com/opkit/opkit/internal/exec/operand"
 	"github.com/opkit/opkit/internal/format/goslice"
 	"github.com/opkit/opkit/internal/memory/tensor"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -215,7 +216,7 @@ func (s *Scope) runOperands(op string, operands []Operand, params, args []Arg) *
 		if given[i].Number == nil {
 			continue
 		}
-		m, data, err := operand.Fit(operand.StandardOp(op), given, i)
+		m, data, err := operand.Fit(standard.Ops()[op], given, i)
 		if err == nil {
 			in[i], err = s.rt.NewTensor(m, func(own []byte) error { copy(own, data); return nil })
 			defer in[i].Release()

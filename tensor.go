@@ -2,7 +2,6 @@ package opkit
 
 import (
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/format/tensortext"
 	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/meta"
 )
@@ -114,12 +113,4 @@ func (t *Tensor) Rows(i, j int) (*Tensor, error) {
 	m.Dims[0] = j - i
 	rows, err := t.inner().View(i*meta.Product(m.Dims[1:])*m.DType.Size(), &m)
 	return (*Tensor)(rows), err
-}
-
-// String prints the elements as NumPy does, abridged when there are many.
-func (t *Tensor) String() (text string) {
-	if err := t.ReadBytes(func(data []byte) { text = tensortext.Format(t.meta().DType, t.meta().Dims, data) }); err != nil {
-		return "<" + err.Error() + ">"
-	}
-	return text
 }

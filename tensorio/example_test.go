@@ -1,8 +1,10 @@
 package tensorio_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 
@@ -50,4 +52,28 @@ func saveAndLoad() error {
 		fmt.Println(t)
 	}
 	return nil
+}
+
+// A File tells what it holds, and loads only what is asked for.
+func ExampleFile() {
+	ctx := context.Background()
+	rt, err := opkit.Open(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+	s := rt.NewScope(ctx)
+	defer s.Close()
+
+	var archive bytes.Buffer
+	s.Fail(tensorio.Write(&archive, tensorio.NPZ, map[string]*opkit.Tensor{"weight": s.Eye(2), "bias": s.Tensor([]float32{1, 2})}))
+	file, err := tensorio.NewFile(bytes.NewReader(archive.Bytes()), int64(archive.Len()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(file.List())
+	fmt.Println(s.Own(file.Load(rt, "bias")), s.Err())
+	// Output:
+	// [{bias float32 [2]} {weight float32 [2 2]}] <nil>
+	// [1. 2.] <nil>
 }

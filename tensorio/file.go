@@ -10,12 +10,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/nearest"
 	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/internal/format/tensorfile"
 	"github.com/opkit/opkit/meta"
@@ -243,6 +245,9 @@ func (f *File) notFound(name string) error {
 	}
 	if name == "" {
 		return fmt.Errorf("%w: give a name, as the file has %s", ErrNotFound, has)
+	}
+	if len(f.entries) > maxShown {
+		has += "; " + nearest.Phrase(name, maps.Keys(f.byName))
 	}
 	return fmt.Errorf("%w: no %s in the file, which has %s", ErrNotFound, tensorfile.Quote(name), has)
 }

@@ -137,6 +137,7 @@ func TestLoadErrors(t *testing.T) {
 		{"mixed.npz", "", tensorio.ErrNotFound, `give a name, as the file has "good", "bad"`},
 		{"dtypes.npz", "x\x1b", tensorio.ErrNotFound, `no "x\x1b" in the file, which has "bool", `},
 		{"dtypes.npz", "x", tensorio.ErrNotFound, "and 6 more"},
+		{"dtypes.npz", "flaot32", tensorio.ErrNotFound, `the nearest are "float32", `},
 		{"matrix.npy", "x", tensorio.ErrNotFound, "one tensor, with no name"},
 		{"nothing.npz", "", tensorio.ErrNotFound, "has none"},
 	} {

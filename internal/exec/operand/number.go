@@ -2,22 +2,9 @@
 package operand
 
 import (
-	"sync"
-
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 )
-
-// StandardOp returns the definition of a standard op.
-func StandardOp(name string) *meta.Op { return standardOps()[name] }
-
-var standardOps = sync.OnceValue(func() map[string]*meta.Op {
-	ops := map[string]*meta.Op{}
-	for _, op := range meta.Ops() {
-		ops[op.Name] = op
-	}
-	return ops
-})
 
 func scalarOf(value any) (attr.Scalar, error) {
 	if b, isBool := value.(bool); isBool {

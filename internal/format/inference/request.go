@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/tensortext"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -135,7 +136,7 @@ func ParseRaw(body []byte, name string, declared meta.Tensor) (*Request, error) 
 // Fill writes the elements to data, which has the size that Meta gives.
 func (in *Input) Fill(data []byte) error {
 	if in.text != nil {
-		return parseElements(data, in.text, &in.Meta)
+		return tensortext.ParseJSON(data, in.text, &in.Meta, tensortext.Terms{Field: "data", DType: Datatype(in.Meta.DType)})
 	}
 	if in.Meta.DType == attr.Bool {
 		if at := slices.IndexFunc(in.binary, func(b byte) bool { return b > 1 }); at >= 0 {

@@ -25,12 +25,16 @@ func formatElements(dtype attr.DataType, elements []attr.Scalar) []string {
 	case dtype.IsFloat():
 		return kind.formatAll(reals, false)
 	}
-	words, width := make([]string, len(elements)), 0
 	if dtype == attr.Bool {
-		width = len("False")
+		return alignWords(elements, func(s attr.Scalar) string { return padLeft(formatScalar(s), len("False")) })
 	}
+	return alignWords(elements, formatScalar)
+}
+
+func alignWords(elements []attr.Scalar, word func(attr.Scalar) string) []string {
+	words, width := make([]string, len(elements)), 0
 	for i, element := range elements {
-		words[i] = formatScalar(element)
+		words[i] = word(element)
 		width = max(width, len(words[i]))
 	}
 	for i := range words {

@@ -1,9 +1,10 @@
-// Package tensortext prints tensors as NumPy's str prints arrays.
+// Package tensortext prints tensors as NumPy's str prints arrays, and writes and reads them as JSON.
 package tensortext
 
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,6 +25,11 @@ const gap = -1
 // Format returns the text of a tensor, given its row-major, little-endian data.
 // It reads only the elements that it shows.
 func Format(dtype attr.DataType, dims []int, data []byte) string {
+	return format(dtype, dims, data, math.MaxInt, nil)
+}
+
+// format is Format with a limit on the elements that it shows. Unless word is nil, it prints each of them.
+func format(dtype attr.DataType, dims []int, data []byte, most int, word func(attr.Scalar) string) string {
 	if slices.Contains(dims, 0) {
 		return "[]"
 	}
@@ -31,14 +37,26 @@ func Format(dtype attr.DataType, dims []int, data []byte) string {
 	if !fills(data, size, dims) {
 		return fmt.Sprintf("<%d bytes are not a tensor of %v%v>", len(data), dtype, dims)
 	}
-	if len(dims) == 0 {
+	if len(dims) == 0 && word != nil {
+		return word(attr.ScalarAt(dtype, data, 0))
+	} else if len(dims) == 0 {
 		return formatScalar(attr.ScalarAt(dtype, data, 0))
 	}
 	shown := make([][]int, len(dims))
-	for axis, dim := range dims {
-		shown[axis] = shownIndices(dim, len(data)/size > threshold)
+	count := 1
+	for axis, dim := range slices.Backward(dims) {
+		if shown[axis] = shownIndices(dim, len(data)/size > threshold); count*len(shown[axis]) > most {
+			shown[axis] = []int{0, gap}
+		} else {
+			count *= len(shown[axis])
+		}
 	}
-	p := printer{words: formatElements(dtype, gather(nil, dtype, data, dims, shown))}
+	var p printer
+	if elements := gather(nil, dtype, data, dims, shown); word == nil {
+		p.words = formatElements(dtype, elements)
+	} else {
+		p.words = alignWords(elements, word)
+	}
 	p.print(shown, 1)
 	return string(p.text)
 }

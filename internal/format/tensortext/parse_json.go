@@ -1,4 +1,4 @@
-package inference
+package tensortext
 
 import (
 	"bytes"
@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/meta"
 )
 
-// parseElements fills data from valid JSON: a flat list, or lists nested as the shape is.
+// Terms are what a document calls its list of elements and their type, for errors.
+type Terms struct{ Field, DType string }
+
+// ParseJSON fills data from valid JSON: a flat list, or lists nested as the shape is.
 // Decoding it with encoding/json would box each element, and round large integers.
-func parseElements(data, text []byte, m *meta.Tensor) error {
-	s := scanner{text: text, meta: m, parsed: data[:0]}
+func ParseJSON(data, text []byte, m *meta.Tensor, terms Terms) error {
+	s := scanner{text: text, meta: m, terms: terms, parsed: data[:0]}
 	if ahead := s; ahead.skip('[') && !ahead.skip('[') {
 		return s.list([]int{m.Len()})
 	}
@@ -24,6 +29,7 @@ func parseElements(data, text []byte, m *meta.Tensor) error {
 type scanner struct {
 	text   []byte // what is left
 	meta   *meta.Tensor
+	terms  Terms
 	parsed []byte
 }
 
@@ -60,7 +66,7 @@ func (s *scanner) list(dims []int) error {
 }
 
 func (s *scanner) misfit(how string) error {
-	return fmt.Errorf("data %s for the shape %v", how, attr.Ints(s.meta.Dims...))
+	return fmt.Errorf("%s %s for the shape %v", s.terms.Field, how, attr.Ints(s.meta.Dims...))
 }
 
 func (s *scanner) element() error {
@@ -71,14 +77,14 @@ func (s *scanner) element() error {
 	word, dtype := string(bytes.TrimSpace(s.text[:end])), s.meta.DType
 	value, err := parseElement(word, dtype)
 	if err != nil {
-		return fmt.Errorf("element %d is %s, which does not fit %s", len(s.parsed)/dtype.Size(), quote(word), Datatype(dtype))
+		return fmt.Errorf("element %d is %s, which does not fit %s", len(s.parsed)/dtype.Size(), modelfile.Quote(word), s.terms.DType)
 	}
 	s.text, s.parsed = s.text[end:], value.AppendBytes(s.parsed)
 	return nil
 }
 
-// nonFinite has the strings that stand for what JSON has no number for, as in responses.
-var nonFinite = map[string]float64{`"nan"`: math.NaN(), `"inf"`: math.Inf(1), `"-inf"`: math.Inf(-1)}
+// nonFiniteWords has the strings that stand for what JSON has no number for.
+var nonFiniteWords = map[string]float64{`"nan"`: math.NaN(), `"inf"`: math.Inf(1), `"-inf"`: math.Inf(-1)}
 
 var errOtherKind = errors.New("a truth value stands for a number, or a number for one")
 
@@ -87,6 +93,10 @@ func parseElement(word string, dtype attr.DataType) (value attr.Scalar, err erro
 	switch isTruth := word == "true" || word == "false"; {
 	case isTruth != (dtype == attr.Bool):
 		return value, errOtherKind
+	case dtype.IsComplex():
+		var c complex128
+		c, err = strconv.ParseComplex(strings.Replace(strings.Trim(word, `"`), "j", "i", 1), 8*dtype.Size())
+		value = attr.ScalarOf(c)
 	case !dtype.IsFloat():
 		value, err = attr.ParseScalar(word)
 	case dtype == attr.Float32: // reading at the final width rounds once
@@ -97,7 +107,7 @@ func parseElement(word string, dtype attr.DataType) (value attr.Scalar, err erro
 		value = attr.ScalarOf(f)
 	}
 	if err != nil {
-		f, ok := nonFinite[word]
+		f, ok := nonFiniteWords[word]
 		if !ok || !dtype.IsFloat() {
 			return value, err
 		}
