@@ -3,184 +3,131 @@ package embedder
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io/fs"
-	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opkit/opkit/internal/format/modelfile"
-	"github.com/opkit/opkit/internal/format/printable"
 )
+
+const configFile = "config.json"
+
+// A task is what a model is loaded for. That of a head is spelled as its classes end in transformers.
+type task string
 
 const (
-	configFile  = "config.json"
-	modulesFile = "modules.json"
-	promptsFile = "config_sentence_transformers.json"
+	embedding      task = ""
+	classification task = "ForSequenceClassification"
+	tagging        task = "ForTokenClassification"
 )
 
-// config is the encoder's config.json.
+// config is what config.json says of any architecture.
 type config struct {
-	Type         string  `json:"model_type"`
-	Vocabulary   int     `json:"vocab_size"`
-	Positions    int     `json:"max_position_embeddings"`
-	PositionKind string  `json:"position_embedding_type"`
-	Segments     int     `json:"type_vocab_size"`
-	Width        int     `json:"hidden_size"`
-	InnerWidth   int     `json:"intermediate_size"`
-	Layers       int     `json:"num_hidden_layers"`
-	Heads        int     `json:"num_attention_heads"`
-	Activation   string  `json:"hidden_act"`
-	Epsilon      float64 `json:"layer_norm_eps"`
-	Decoder      bool    `json:"is_decoder"`
-	Tokenizer    string  `json:"tokenizer_class"`
+	Type       string          `json:"model_type"`
+	Classes    []string        `json:"architectures"`
+	Code       map[string]any  `json:"auto_map"`
+	Tokenizer  string          `json:"tokenizer_class"`
+	Vocabulary int             `json:"vocab_size"`
+	Positions  int             `json:"max_position_embeddings"`
+	NPositions int             `json:"n_positions"`
+	Padding    *int32          `json:"pad_token_id"`
+	HiddenSize any             `json:"hidden_size"`
+	Problem    string          `json:"problem_type"`
+	LabelsByID json.RawMessage `json:"id2label"`
 
-	names layerNames
-}
-
-// layerNames are what a family of models calls the parts of a layer.
-type layerNames struct {
-	layer, query, key, value, mix, mixNorm, expand, contract, outNorm string
+	missing error // why there is no file, which an export can do without
 }
 
 func readConfig(fsys fs.FS) (*config, error) {
-	file := struct {
-		config
-		// DistilBERT's spellings.
-		Dim              int    `json:"dim"`
-		HiddenDim        int    `json:"hidden_dim"`
-		NLayers          int    `json:"n_layers"`
-		NHeads           int    `json:"n_heads"`
-		DistilActivation string `json:"activation"`
-	}{config: config{PositionKind: "absolute", Segments: 2, Activation: "gelu", Epsilon: 1e-12}}
-	if err := modelfile.ReadJSON(fsys, configFile, &file); err != nil {
-		return nil, err
+	c := new(config)
+	err := modelfile.ReadJSON(fsys, configFile, c)
+	if errors.Is(err, fs.ErrNotExist) {
+		c.missing, err = err, nil
 	}
-	c := &file.config
-	switch c.Type {
-	case "bert":
-		c.names = layerNames{
-			layer: "encoder.layer", query: "attention.self.query", key: "attention.self.key", value: "attention.self.value",
-			mix: "attention.output.dense", mixNorm: "attention.output.LayerNorm",
-			expand: "intermediate.dense", contract: "output.dense", outNorm: "output.LayerNorm",
-		}
-	case "distilbert":
-		c.Width, c.InnerWidth, c.Layers, c.Heads, c.Segments = file.Dim, file.HiddenDim, file.NLayers, file.NHeads, 0
-		c.Activation = cmp.Or(file.DistilActivation, c.Activation)
-		c.names = layerNames{
-			layer: "transformer.layer", query: "attention.q_lin", key: "attention.k_lin", value: "attention.v_lin",
-			mix: "attention.out_lin", mixNorm: "sa_layer_norm",
-			expand: "ffn.lin1", contract: "ffn.lin2", outNorm: "output_layer_norm",
-		}
-	default:
-		return nil, modelfile.Unsupportedf(configFile, `model_type is %q; want "bert" or "distilbert"`, c.Type)
-	}
-	return c, c.check()
+	return c, err
 }
 
-func (c *config) check() error {
+// offsetsPositions reports whether the model numbers positions from just after its padding id, as RoBERTa does.
+func (c *config) offsetsPositions() bool {
+	return slices.Contains([]string{
+		"roberta", "xlm-roberta", "camembert", "mpnet", "xlm-roberta-xl", "roberta-prelayernorm",
+		"data2vec-text", "ibert", "longformer", "luke", "xmod",
+	}, c.Type)
+}
+
+func (c *config) paddingID() int32 {
 	switch {
-	case c.PositionKind != "absolute":
-		return modelfile.Unsupportedf(configFile, `position_embedding_type is %q; want "absolute"`, c.PositionKind)
-	case c.Decoder:
-		return modelfile.Unsupportedf(configFile, "is_decoder is set; want an encoder")
-	case activation(c.Activation) == nil:
-		return modelfile.Unsupportedf(configFile, "the activation is %q; want gelu, gelu_new, relu or silu", c.Activation)
-	case min(c.Vocabulary, c.Positions, c.Width, c.InnerWidth, c.Layers, c.Heads) < 1:
-		return modelfile.Invalidf(configFile, "it has %d tokens, %d positions, widths of %d and %d, %d layers and %d heads; want all above 0",
-			c.Vocabulary, c.Positions, c.Width, c.InnerWidth, c.Layers, c.Heads)
-	case c.Width%c.Heads != 0:
-		return modelfile.Invalidf(configFile, "%d heads do not divide a width of %d", c.Heads, c.Width)
+	case c.Padding != nil && *c.Padding >= 0 && (c.Vocabulary == 0 || int(*c.Padding) < c.Vocabulary):
+		return *c.Padding
+	case c.offsetsPositions():
+		return 1
 	}
-	return nil
+	return 0
 }
 
-// pipeline is what sentence-transformers does around the encoder.
-type pipeline struct {
-	encoder   fs.FS
-	poolings  []pooling // their results are joined
-	normalize bool
-	prompt    string // goes before every text
-
-	MaxTokens int  `json:"max_seq_length"`
-	Lowercase bool `json:"do_lower_case"`
+// usablePositions is the longest text that the model has positions for, or 0 if the file does not say.
+func (c *config) usablePositions() int {
+	positions := max(cmp.Or(c.Positions, c.NPositions), 0)
+	// RoBERTa under another name shows in a count such as 514.
+	_, known := families[c.Type]
+	if positions > 0 && (c.offsetsPositions() || !known && c.paddingID() == 1 && positions%4 == 2) {
+		return max(positions-int(c.paddingID())-1, 1)
+	}
+	return positions
 }
 
-// readPipeline follows modules.json. A bare encoder gets mean pooling, as it
-// does from sentence-transformers.
-func readPipeline(fsys fs.FS) (*pipeline, error) {
-	var modules []struct{ Type, Path string }
-	if err := modelfile.ReadOptionalJSON(fsys, modulesFile, &modules); err != nil {
-		return nil, err
-	}
-	p := &pipeline{encoder: fsys, poolings: []pooling{poolMean}}
-	if len(modules) == 0 {
-		return p, nil
-	}
-	var kinds []string
-	for _, m := range modules {
-		if printable.Line(m.Path, 4096) != m.Path { // errors of the file system repeat it
-			return nil, modelfile.Invalidf(modulesFile, "%.100q is not the path of a folder", m.Path)
-		}
-		kind := m.Type
-		if strings.HasPrefix(kind, "sentence_transformers.") {
-			kind = path.Ext(kind)[1:]
-		}
-		kinds = append(kinds, kind)
-	}
-	steps := strings.Join(kinds, ", ")
-	if p.normalize = steps == "Transformer, Pooling, Normalize"; !p.normalize && steps != "Transformer, Pooling" {
-		return nil, modelfile.Unsupportedf(modulesFile, "its modules are %q; want Transformer, Pooling and perhaps Normalize", steps)
-	}
-	var err error
-	if p.encoder, err = fs.Sub(fsys, path.Clean(modules[0].Path)); err != nil {
-		return nil, modelfile.Invalidf(modulesFile, "%w", err)
-	}
-	if err := modelfile.ReadOptionalJSON(p.encoder, "sentence_bert_config.json", p); err != nil {
-		return nil, err
-	}
-	if err := p.readPrompt(fsys); err != nil {
-		return nil, err
-	}
-	return p, p.readPooling(fsys, path.Join(modules[1].Path, configFile))
+// hasHead reports whether the model was saved for the task.
+func (c *config) hasHead(t task) bool {
+	return slices.ContainsFunc(c.Classes, func(class string) bool { return strings.HasSuffix(class, string(t)) })
 }
 
-func (p *pipeline) readPrompt(fsys fs.FS) error {
-	var file struct {
-		Prompts  map[string]string
-		Default  string `json:"default_prompt_name"`
-		Truncate int    `json:"truncate_dim"`
+// checkHead refuses a class that is known to lack the task's head. One of the model's own may have it.
+func (c *config) checkHead(t task) error {
+	bare := strings.NewReplacer("-", "", "_", "").Replace(c.Type) + "Model"
+	others := []task{classification, tagging, "ForMaskedLM", "ForPreTraining", "ForQuestionAnswering", "ForCausalLM", "LMHeadModel"}
+	if c.hasHead(t) || !slices.ContainsFunc(others, c.hasHead) && !slices.ContainsFunc(c.Classes, func(class string) bool { return strings.EqualFold(class, bare) }) {
+		return nil
 	}
-	if err := modelfile.ReadOptionalJSON(fsys, promptsFile, &file); err != nil {
-		return err
-	}
-	if file.Truncate != 0 {
-		return modelfile.Unsupportedf(promptsFile, "truncate_dim is set")
-	}
-	p.prompt = file.Prompts[file.Default]
-	return nil
+	return modelfile.Unsupportedf(configFile, "the model is a %s, which has no head to %s; want a class that ends in %s",
+		modelfile.Quote(c.Classes[0]), t.verb(), t)
 }
 
-func (p *pipeline) readPooling(fsys fs.FS, name string) error {
-	var file map[string]json.RawMessage
-	if err := modelfile.ReadJSON(fsys, name, &file); err != nil {
-		return err
+func (t task) verb() string {
+	if t == tagging {
+		return "tag tokens"
 	}
-	if p.prompt != "" && string(file["include_prompt"]) == "false" {
-		return modelfile.Unsupportedf(name, "include_prompt is false, and the model has a default prompt")
-	}
-	// The modes are one name, a list of names, or a flag for each.
-	modes := []pooling{""}
-	if named, ok := file["pooling_mode"]; !ok {
-		modes = flaggedPoolings(func(flag string) bool { return string(file["pooling_mode_"+flag]) == "true" })
-	} else if json.Unmarshal(named, &modes[0]) != nil && json.Unmarshal(named, &modes) != nil {
-		return modelfile.Invalidf(name, "pooling_mode is neither a name nor a list of names")
-	}
-	for _, mode := range modes {
-		if !mode.known() {
-			return modelfile.Unsupportedf(name, "the pooling mode %q is unknown", mode)
+	return "score or classify texts"
+}
+
+// labels returns the names in id2label, or nil if there are none.
+func (c *config) labels() ([]string, error) {
+	var byID map[string]any // some files have numbers for names
+	if c.LabelsByID != nil {
+		if err := json.Unmarshal(c.LabelsByID, &byID); err != nil {
+			return nil, modelfile.Invalidf(configFile, "id2label: %w", err)
 		}
 	}
-	if len(modes) > 0 {
-		p.poolings = modes
+	var labels []string
+	for id := range len(byID) {
+		label, ok := byID[strconv.Itoa(id)]
+		if !ok {
+			return nil, modelfile.Invalidf(configFile, "id2label has %d labels, but none for the id %d", len(byID), id)
+		}
+		labels = append(labels, fmt.Sprint(label))
+	}
+	return labels, nil
+}
+
+// nameLabels checks the labels against a head that gives count logits. If there are none, it makes them up as transformers does.
+func (l *loader) nameLabels(count int) error {
+	if l.labels != nil && len(l.labels) != count {
+		return modelfile.Invalidf(configFile, "id2label has %d labels, but the model gives %d logits", len(l.labels), count)
+	}
+	for id := len(l.labels); id < count; id++ {
+		l.labels = append(l.labels, "LABEL_"+strconv.Itoa(id))
 	}
 	return nil
 }

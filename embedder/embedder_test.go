@@ -119,15 +119,15 @@ func TestCompanyDoesNotChangeAnEmbedding(t *testing.T) {
 
 func TestBatchesCoverEveryTextWithLittlePadding(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var texts [][]int32
+		var texts []sequence
 		for _, length := range rapid.SliceOf(rapid.IntRange(1, 2*batchTokens)).Draw(t, "lengths") {
-			texts = append(texts, make([]int32, length))
+			texts = append(texts, sequence{ids: make([]int32, length)})
 		}
-		batches := groupByLength(texts)
+		batches := groupByLength(texts, batchTokens)
 		for _, batch := range batches {
 			longest, total := 0, 0
 			for _, i := range batch {
-				longest, total = max(longest, len(texts[i])), total+len(texts[i])
+				longest, total = max(longest, len(texts[i].ids)), total+len(texts[i].ids)
 			}
 			if padded := longest * len(batch); padded-total > sparePadding || padded > max(longest, batchTokens) {
 				t.Fatalf("a batch pads %d tokens to %d", total, padded)
@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 		{"config.json", `"vocab_size": 63`, `"vocab_size": 60`, ErrInvalid, "63 ids"},
 		{"config.json", "", "<html>", ErrInvalid, "config.json"},
 		{"config.json", "", "", fs.ErrNotExist, "config.json"},
-		{"modules.json", "models.Normalize", "models.Dense", ErrUnsupported, "Dense"},
+		{"modules.json", "models.Normalize", "models.LSTM", ErrUnsupported, "LSTM"},
 		{"modules.json", `"path": ""`, `"path": "../other"`, ErrInvalid, "../other"},
 		{"1_Pooling/config.json", "", `{"pooling_mode": "median"}`, ErrUnsupported, "median"},
 		{"1_Pooling/config.json", "", `{"pooling_mode": 3}`, ErrInvalid, "pooling_mode"},

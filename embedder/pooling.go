@@ -3,6 +3,10 @@ package embedder
 import (
 	"math"
 	"slices"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
 )
 
 // pooling is a way to make one vector from those of a text's tokens.
@@ -53,4 +57,28 @@ func (p pooling) weigh(shares []float32) {
 			shares[i] = 1
 		}
 	}
+}
+
+// pool gives [texts, poolings·width].
+func pool(b *opkit.Builder, x, bias opkit.Value, width int, modes []pooling) opkit.Value {
+	shares := b.Input(inputShares, attr.Float32, meta.Unknown, len(modes), meta.Unknown)
+	sums := b.MatMul(shares, x)
+	if slices.Contains(modes, poolMax) { // its shares are zeros, which leaves a gap
+		largest := b.Max(b.Add(x, b.Reshape(bias, []int{0, 0, 1})), opkit.Attr("axis", []int{1}), opkit.Attr("keepdim", true))
+		gaps := make([]float32, len(modes))
+		for j := range modes {
+			if modes[j] == poolMax {
+				gaps[j] = 1
+			}
+		}
+		sums = b.Add(sums, b.Multiply(largest, b.AssignValue([]int{len(modes), 1}, gaps)))
+	}
+	return b.Reshape(sums, []int{0, len(modes) * width})
+}
+
+// unitLength divides each row by its length, which is √width times its root mean square.
+func unitLength(b *opkit.Builder, x opkit.Value, width int) opkit.Value {
+	const shortest = 1e-12 // keeps a row of zeros as it is
+	scale := b.Full([]int{width}, 1/math.Sqrt(float64(width)))
+	return b.RMSNorm(x, scale, opkit.Attr("epsilon", shortest*shortest/float64(width)))
 }

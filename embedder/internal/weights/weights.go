@@ -14,19 +14,21 @@ import (
 	"github.com/opkit/opkit/tensorio"
 )
 
-const fileName = "model.safetensors"
+// DefaultFile is where a model, or one of its modules, keeps its weights.
+const DefaultFile = "model.safetensors"
 
 // Reader loads weights as float32. Like a Builder, it keeps its first error.
 type Reader struct {
 	ctx  context.Context
 	rt   *opkit.Runtime
 	file *tensorio.File
+	name string
 	err  error
 }
 
-// Open opens the weights of the model in fsys.
-func Open(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Reader, error) {
-	file, err := tensorio.OpenFS(fsys, fileName)
+// Open opens a safetensors file.
+func Open(ctx context.Context, rt *opkit.Runtime, fsys fs.FS, name string) (*Reader, error) {
+	file, err := tensorio.OpenFS(fsys, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w (the weights must be in one safetensors file)", err)
@@ -35,7 +37,7 @@ func Open(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Reader, error) {
 	case err != nil:
 		return nil, err
 	}
-	return &Reader{ctx: ctx, rt: rt, file: file}, nil
+	return &Reader{ctx: ctx, rt: rt, file: file, name: name}, nil
 }
 
 // Close closes the file.
@@ -62,27 +64,12 @@ func (r *Reader) Load(name string, dims ...int) (t *opkit.Tensor) {
 func (r *Reader) Shape(name string, rank int) []int {
 	info, err := r.file.Stat(name)
 	if r.err == nil && (err != nil || len(info.Shape) != rank) {
-		r.err = modelfile.Invalidf(fileName, "it has no tensor %s of rank %d", name, rank)
+		r.err = modelfile.Invalidf(r.name, "it has no tensor %s of rank %d", name, rank)
 	}
 	if r.err != nil {
 		return make([]int, rank)
 	}
 	return info.Shape
-}
-
-// Values is Load into a slice.
-func (r *Reader) Values(name string, dims ...int) (values []float32) {
-	t := r.Load(name, dims...)
-	defer t.Release()
-	r.Edit(t, func(lent []float32) { values = slices.Clone(lent) })
-	return values
-}
-
-// Edit lends the elements of a loaded tensor to change, unless there has been an error.
-func (r *Reader) Edit(t *opkit.Tensor, change func([]float32)) {
-	if r.err == nil {
-		r.err = opkit.View(t, change)
-	}
 }
 
 // Constant is Load for a weight that goes into b as it is.
@@ -109,13 +96,13 @@ func (r *Reader) load(name string, dims []int) (*opkit.Tensor, error) {
 	}
 	switch info, err := r.file.Stat(name); {
 	case errors.Is(err, tensorio.ErrNotFound):
-		return nil, modelfile.Invalidf(fileName, "it has no tensor %s", name)
+		return nil, modelfile.Invalidf(r.name, "it has no tensor %s", name)
 	case err != nil:
 		return nil, err
 	case !info.DType.IsFloat():
-		return nil, modelfile.Unsupportedf(fileName, "%s is %v; want floating-point weights", name, info.DType)
+		return nil, modelfile.Unsupportedf(r.name, "%s is %v; want floating-point weights", name, info.DType)
 	case dims != nil && !slices.Equal(info.Shape, dims):
-		return nil, modelfile.Invalidf(fileName, "%s has the shape %v, but the model needs %v", name, info.Shape, dims)
+		return nil, modelfile.Invalidf(r.name, "%s has the shape %v, but the model needs %v", name, info.Shape, dims)
 	}
 	t, err := r.file.Load(r.rt, name)
 	if err != nil || t.DType() == attr.Float32 {

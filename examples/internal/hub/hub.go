@@ -99,8 +99,9 @@ func (m *model) Open(name string) (fs.File, error) {
 // fetch brings a file into the cache, or returns errAbsent.
 func (m *model) fetch(name, local string) error {
 	absent := filepath.Join(m.folder, absentFolder, local)
-	// The weights are read last, so a model that has them has run with just the files that are here.
-	if exists(absent) || exists(filepath.Join(m.folder, "model.safetensors")) {
+	// The weights are read last, so a model that has them has run with just the settings that are here.
+	isSetting := slices.Contains([]string{".json", ".txt"}, filepath.Ext(local))
+	if exists(absent) || isSetting && exists(filepath.Join(m.folder, "model.safetensors")) {
 		if !m.hasAppeared(name, absent) {
 			return errAbsent
 		}
@@ -118,14 +119,15 @@ func (m *model) fetch(name, local string) error {
 	case exists(filepath.Join(m.folder, commitFile)):
 		return cmp.Or(writeText(absent, ""), errAbsent)
 	}
-	// Until one file has come, it may be the whole model that is missing. Every model has this one.
-	const config = "config.json"
-	if err := m.download(config, filepath.Join(m.folder, config)); errors.Is(err, errAbsent) {
-		return fmt.Errorf("there is no such folder, and %s has no such model", m.server())
-	} else if err != nil {
-		return fmt.Errorf("downloading %s: %w", config, err)
+	// Until one file has come, it may be the whole model that is missing. Every model has one of these.
+	for _, usual := range []string{"config.json", "tokenizer.json"} {
+		if err := m.download(usual, filepath.Join(m.folder, usual)); err == nil {
+			return m.fetch(name, local)
+		} else if !errors.Is(err, errAbsent) {
+			return fmt.Errorf("downloading %s: %w", usual, err)
+		}
 	}
-	return m.fetch(name, local)
+	return fmt.Errorf("there is no such folder, and %s has no such model", m.server())
 }
 
 func exists(path string) bool {

@@ -182,6 +182,9 @@ func TestOfflineMakesNoRequest(t *testing.T) {
 	if _, err := read(t, h, "o/m", "other.json"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a file that a whole model has done without: got %v", err)
 	}
+	if _, err := read(t, h, "o/m", "onnx/model.onnx"); !strings.Contains(fmt.Sprint(err), "HF_HUB_OFFLINE") {
+		t.Errorf("other weights, never asked for: got %v", err)
+	}
 }
 
 func TestBadNamesLeaveTheCacheEmpty(t *testing.T) {

@@ -69,6 +69,7 @@ func TestMethodsOfNilAndZeroHandles(t *testing.T) {
 	for _, kind := range []reflect.Type{
 		reflect.TypeFor[opkit.Runtime](), reflect.TypeFor[opkit.Tensor](), reflect.TypeFor[opkit.Program](),
 		reflect.TypeFor[tensorio.File](), reflect.TypeFor[embedder.Model](),
+		reflect.TypeFor[embedder.Classifier](), reflect.TypeFor[embedder.Tagger](),
 	} {
 		callMethods(t, reflect.Zero(reflect.PointerTo(kind)).Interface)
 		callMethods(t, func() any { return reflect.New(kind).Interface() })
@@ -125,6 +126,7 @@ func TestFunctionsWithZeroArguments(t *testing.T) {
 		tensorio.CheckSave, tensorio.Load, tensorio.LoadAll, tensorio.NewFile, tensorio.Open, tensorio.OpenFS,
 		tensorio.Save, tensorio.SaveAll, tensorio.Write,
 		p2p.LoadTLS, p2p.Recv, p2p.RecvArray, p2p.Send, p2p.SendArray, embedder.Load,
+		embedder.LoadWith, embedder.LoadClassifier, embedder.LoadTagger,
 	} {
 		value := reflect.ValueOf(f)
 		name := runtime.FuncForPC(value.Pointer()).Name()
