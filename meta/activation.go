@@ -24,11 +24,6 @@ func softmaxOp(name string, bound Bound, doc string) *Op {
 		Name: name, Doc: doc, Inputs: []Input{{Name: "x"}},
 		Attrs:   []Attr{Optional("axis", int64(-1), "the axis along which the probabilities sum to 1")},
 		Outputs: oneOutput(), DTypes: Floats, Bound: bound,
-		Infer: func(c *Call) (err error) {
-			if c.Out[0].SetLike(c.In[0]); !c.anyRankUnknown() {
-				_, err = c.resolveAxis("axis", c.In[0].Rank())
-			}
-			return err
-		},
+		Infer: func(c *Call) error { return c.sameAlong("axis") },
 	}
 }

@@ -9,10 +9,8 @@ import (
 func convOps() []*Op {
 	strides := Optional("strides", attr.Ints(1, 1), "the window's steps, as [down, across], or one for both")
 	paddings := Optional("paddings", attr.Ints(0, 0), "[top, bottom, left, right], [vertical, horizontal], or one for all")
-	algorithm := Attr{
-		Name: "padding_algorithm", Doc: "SAME pads so that the output is the input divided by the strides, and VALID does not pad",
-		Kind: attr.KindString, Default: attr.Of("EXPLICIT"), Choices: []string{"EXPLICIT", "SAME", "VALID"},
-	}
+	algorithm := choiceAttr("padding_algorithm", "SAME pads so that the output is the input divided by the strides, and VALID does not pad",
+		"EXPLICIT", "SAME", "VALID")
 	return []*Op{
 		{
 			Name:    "conv2d",

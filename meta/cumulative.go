@@ -38,19 +38,7 @@ func cumulativeOps() []*Op {
 			Outputs: oneOutput(), DTypes: Reals, Exact: true,
 			Infer: func(c *Call) error { return c.sameAlong("dim") },
 		},
-		{
-			Name:    "argmin",
-			Doc:     "gives the index of the first smallest element along an axis. NaN ranks lowest.",
-			Example: reductionExample + " axis=1",
-			Inputs:  []Input{{Name: "x"}},
-			Attrs: []Attr{
-				positional(Optional("axis", int64(-1), "the axis to search")),
-				Optional("keepdims", false, "keep the axis, as a dim of 1"),
-				Optional("flatten", false, "search all of x as one row, whatever the axis"),
-				Optional("dtype", attr.Int64, "int32 or int64"),
-			},
-			Outputs: oneOutput(), DTypes: Reals, Exact: true, Infer: inferArgmax,
-		},
+		argExtremeOp("argmin", "gives the index of the first smallest element along an axis. NaN ranks lowest."),
 	}
 }
 
@@ -61,12 +49,4 @@ func inferRunning(c *Call) error {
 		return nil
 	}
 	return c.sameAlong("axis")
-}
-
-// sameAlong describes an output like the first input, and resolves the named axis.
-func (c *Call) sameAlong(axis string) (err error) {
-	if c.Out[0].SetLike(c.In[0]); !c.anyRankUnknown() {
-		_, err = c.resolveAxis(axis, c.In[0].Rank())
-	}
-	return err
 }

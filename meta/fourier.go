@@ -11,10 +11,8 @@ func fourierOps() []*Op {
 			Name: name, Doc: doc, Example: example, Inputs: []Input{{Name: "x"}},
 			Attrs: append([]Attr{
 				positional(Optional("axes", attr.Ints(-1), "the axes to transform, of any length but 0")),
-				{
-					Name: "normalization", Doc: "which direction of the transform divides by the length; with ortho, both divide by its square root",
-					Kind: attr.KindString, Default: attr.Of("backward"), Choices: []string{"backward", "forward", "ortho"},
-				},
+				choiceAttr("normalization", "which direction of the transform divides by the length; with ortho, both divide by its square root",
+					"backward", "forward", "ortho"),
 				Optional("forward", forward, "true gives the forward transform, whose exponent is negative, and false the inverse"),
 			}, more...),
 			Outputs: oneOutput(), DTypes: dtypes, Bound: Bound{Epsilons: 32, Of: OfLargestResult}, Infer: inferFourier,
@@ -66,9 +64,7 @@ func inferFourier(c *Call) error {
 	case len(c.Attrs.Ints("axes")) == 0:
 		return Invalidf("axes", "got none; want at least one")
 	case c.pending("axes"):
-		for i := range out.Dims {
-			out.Dims[i] = Unknown
-		}
+		forgetDims(out)
 		return nil
 	}
 	if _, err := c.markAxes("axes", x.Rank()); err != nil {

@@ -36,10 +36,7 @@ func linalgOps() []*Op {
 			},
 			Attrs: []Attr{
 				Optional("transpose_weight", false, "weight is [out, in], as PyTorch stores it"),
-				{
-					Name: "activation", Doc: "applied last; gelu is the exact form", Kind: attr.KindString,
-					Default: attr.Of("none"), Choices: []string{"none", "relu", "gelu", "silu"},
-				},
+				choiceAttr("activation", "applied last; gelu is the exact form", "none", "relu", "gelu", "silu"),
 			},
 			Outputs: oneOutput(), DTypes: Floats, Bound: Bound{Epsilons: 12, PerTerm: 1, Of: OfTerms},
 			Infer: inferLinear,
@@ -94,8 +91,7 @@ func inferMatmul(c *Call) error {
 	if err := c.checkSameDType(); err != nil {
 		return err
 	}
-	x, y, out := c.In[0], c.In[1], &c.Out[0]
-	dtype := x.DType
+	dtype := c.In[0].DType
 	if dtype == attr.Int8 {
 		dtype = attr.Int32
 	}
@@ -110,8 +106,14 @@ func inferMatmul(c *Call) error {
 			c.Attrs.Set(flag, attr.Of(false))
 		}
 	}
-	xBatch, rows, xInner := splitMatrix(x.Dims, c.Attrs.Bool("transpose_x"))
-	yBatch, columns, yInner := splitMatrix(y.Dims, !c.Attrs.Bool("transpose_y"))
+	return c.inferProductShape(dtype, c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y"))
+}
+
+// inferProductShape describes the product of the first two inputs, which are vectors or matrices.
+func (c *Call) inferProductShape(dtype attr.DataType, transposeX, transposeY bool) error {
+	x, y, out := c.In[0], c.In[1], &c.Out[0]
+	xBatch, rows, xInner := splitMatrix(x.Dims, transposeX)
+	yBatch, columns, yInner := splitMatrix(y.Dims, !transposeY)
 	if !dimsAgree(xInner, yInner) {
 		return Invalidf("", "shapes %v and %v do not multiply: the inner dims must be equal, but x has %d and y has %d",
 			shapeText(x.Dims), shapeText(y.Dims), xInner, yInner)

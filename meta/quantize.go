@@ -145,7 +145,7 @@ func (c *Call) checkScales() error {
 }
 
 func inferMatmulInteger(c *Call) error {
-	x, y, out := c.In[0], c.In[1], &c.Out[0]
+	x, y := c.In[0], c.In[1]
 	if !byteDTypes.Has(y.DType) {
 		return Invalidf("y", "got %v; want one of %v", y.DType, byteDTypes)
 	}
@@ -158,16 +158,11 @@ func inferMatmulInteger(c *Call) error {
 	if x.Rank() == 0 || y.Rank() == 0 {
 		return Invalidf("", "got shapes %v and %v; want vectors or matrices", shapeText(x.Dims), shapeText(y.Dims))
 	}
-	xBatch, rows, xInner := splitMatrix(x.Dims, false)
-	yBatch, columns, yInner := splitMatrix(y.Dims, true)
-	if !dimsAgree(xInner, yInner) {
-		return Invalidf("", "shapes %v and %v do not multiply: the inner dims must be equal, but x has %d and y has %d",
-			shapeText(x.Dims), shapeText(y.Dims), xInner, yInner)
+	if err := c.inferProductShape(attr.Int32, false, false); err != nil {
+		return err
 	}
-	if err := BroadcastInferMeta(attr.Int32, out, &Tensor{Dims: xBatch}, &Tensor{Dims: yBatch}); err != nil {
-		return Invalidf("", "the batch dims of %v and %v differ: %w", shapeText(x.Dims), shapeText(y.Dims), err)
-	}
-	out.derive(x, attr.Int32, append(append(out.Dims, rows...), columns...)...)
+	xBatch, rows, _ := splitMatrix(x.Dims, false)
+	yBatch, columns, _ := splitMatrix(y.Dims, true)
 	return cmp.Or(
 		c.checkZeroPoints(2, "one value for each row of x", rows, slices.Concat(xBatch, rows, []int{1})),
 		c.checkZeroPoints(3, "one value for each column of y", columns, slices.Concat(yBatch, []int{1}, columns)),

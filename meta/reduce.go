@@ -21,19 +21,7 @@ func reductionOps() []*Op {
 		sum, mean,
 		extremeOp("max", "-Inf, or the lowest integer", "gives the largest element along some axes, or NaN if there is one."),
 		extremeOp("min", "+Inf, or the highest integer", "gives the smallest element along some axes, or NaN if there is one."),
-		{
-			Name:    "argmax",
-			Doc:     "gives the index of the first largest element along an axis. NaN ranks highest.",
-			Example: reductionExample + " axis=1",
-			Inputs:  []Input{{Name: "x"}},
-			Attrs: []Attr{
-				positional(Optional("axis", int64(-1), "the axis to search")),
-				Optional("keepdims", false, "keep the axis, as a dim of 1"),
-				Optional("flatten", false, "search all of x as one row, whatever the axis"),
-				Optional("dtype", attr.Int64, "int32 or int64"),
-			},
-			Outputs: oneOutput(), DTypes: Reals, Exact: true, Infer: inferArgmax,
-		},
+		argExtremeOp("argmax", "gives the index of the first largest element along an axis. NaN ranks highest."),
 		{
 			Name:    "topk",
 			Doc:     "gives the k largest elements along an axis, and their indices. NaN ranks highest, and ties go to the lower index.",
@@ -76,6 +64,21 @@ func extremeOp(name, ofNothing, doc string) *Op {
 		return c.reduce(c.In[0].DType, c.Attrs.Bool("allow_empty"))
 	}
 	return op
+}
+
+func argExtremeOp(name, doc string) *Op {
+	return &Op{
+		Name: name, Doc: doc,
+		Example: reductionExample + " axis=1",
+		Inputs:  []Input{{Name: "x"}},
+		Attrs: []Attr{
+			positional(Optional("axis", int64(-1), "the axis to search")),
+			Optional("keepdims", false, "keep the axis, as a dim of 1"),
+			Optional("flatten", false, "search all of x as one row, whatever the axis"),
+			Optional("dtype", attr.Int64, "int32 or int64"),
+		},
+		Outputs: oneOutput(), DTypes: Reals, Exact: true, Infer: inferArgmax,
+	}
 }
 
 func inferSum(c *Call) error {

@@ -40,10 +40,8 @@ func remapOps() []*Op {
 			Attrs: []Attr{
 				Required[attr.IntArray]("paddings", "how much to add before and after the first axis, then the second, and so on; a negative amount crops, before any padding is added"),
 				Optional("pad_value", attr.ScalarOf(0), "what the constant mode fills with"),
-				{
-					Name: "mode", Kind: attr.KindString, Default: attr.Of("constant"), Choices: []string{"constant", "reflect", "edge", "wrap"},
-					Doc: "reflect mirrors x about its end element, edge repeats that element, and wrap goes on from the other end",
-				},
+				choiceAttr("mode", "reflect mirrors x about its end element, edge repeats that element, and wrap goes on from the other end",
+					"constant", "reflect", "edge", "wrap"),
 			},
 			Outputs: oneOutput(), Exact: true, Infer: inferPad, Work: outputWork,
 		},

@@ -14,10 +14,8 @@ func scatterOps() []*Op {
 	arr, x := Input{Name: "arr"}, Input{Name: "x"}
 	indices := Input{Name: "indices", Doc: "of the rank of arr, and no longer on the other axes; " + indexDoc}
 	index := Input{Name: "index", Doc: "its last axis holds coordinates on the leading axes of x; " + indexDoc}
-	reduce := Attr{
-		Name: "reduce", Kind: attr.KindString, Default: attr.Of("assign"), Choices: []string{"assign", "add", "mul", "amax", "amin"},
-		Doc: "how a new value combines with the existing one; for bool, add and amax are logical OR, and mul and amin are logical AND",
-	}
+	reduce := choiceAttr("reduce", "how a new value combines with the existing one; for bool, add and amax are logical OR, and mul and amin are logical AND",
+		"assign", "add", "mul", "amax", "amin")
 	return []*Op{
 		{
 			Name: "take_along_axis", Doc: "picks one element of arr for each element of indices, which gives its position along an axis.",

@@ -164,3 +164,11 @@ func timesKnown(dim, factor int) int {
 	}
 	return cappedProduct(dim, factor)
 }
+
+// sameAlong describes an output like the first input, and resolves the named axis.
+func (c *Call) sameAlong(axis string) (err error) {
+	if c.Out[0].SetLike(c.In[0]); !c.anyRankUnknown() {
+		_, err = c.resolveAxis(axis, c.In[0].Rank())
+	}
+	return err
+}
