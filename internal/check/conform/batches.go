@@ -103,7 +103,6 @@ func (k *Checker) stepOf(n *node) engine.Step {
 
 // shortest looks for the fewest of g's first nodes that show the same fault.
 func (k *Checker) shortest(ctx context.Context, runner engine.Runner, g *graph, draws []*evaluation, failure *Failure) *Failure {
-	fatal := func(f *Failure) bool { return f.Fault == Crash || f.Fault == Hang }
 	for nodes := 1; nodes < len(g.nodes) && !fatal(failure); nodes++ {
 		if shorter, failed := errors.AsType[*Failure](k.checkGraph(ctx, runner, g.first(nodes), draws)); failed && (shorter.Fault == failure.Fault || fatal(shorter)) {
 			return shorter
@@ -186,8 +185,7 @@ func (t *graphTrial) run(ctx context.Context, e *evaluation, turn int) (Fault, e
 
 // place gives memory to the values that have any in this turn, between canaries.
 func (t *graphTrial) place(e *evaluation, turn int, poison byte) (data [][]byte, fences []guard.Fence, err error) {
-	const margin = 1024
-	room := func(id int) int { return (len(e.values[id].Data)/margin + 3) * margin }
+	room := func(id int) int { return roomFor(len(e.values[id].Data)) }
 	total := 0
 	for id := range t.values {
 		total += room(id)

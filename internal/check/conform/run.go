@@ -149,8 +149,7 @@ func (k *Checker) await(ctx context.Context, call func(context.Context) error) (
 // place lays the case's tensors out in the backend's memory, between canaries,
 // which catch the stray writes of a backend that has no guard pages.
 func (s *session) place(v variant) (*kernelapi.Call, []guard.Fence, error) {
-	const margin = 1024 // a multiple of every vector's alignment
-	room := func(t *meta.Tensor) int { return (cases.Size(t)/margin + 3) * margin }
+	room := func(t *meta.Tensor) int { return roomFor(cases.Size(t)) }
 
 	call := s.c.Call()
 	tensors := slices.Concat(call.In, slices.Repeat(call.Out, s.copies()))
@@ -189,3 +188,9 @@ func (s *session) place(v variant) (*kernelapi.Call, []guard.Fence, error) {
 	call.In, call.Out = tensors[:inputs], tensors[inputs:]
 	return call, fences, nil
 }
+
+// margin is the space on each side of a tensor. It is a multiple of every vector's alignment.
+const margin = 1024
+
+// roomFor is the space that a tensor of size bytes takes with its margins.
+func roomFor(size int) int { return (size/margin + 3) * margin }

@@ -2,10 +2,8 @@ package testplugin
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -15,8 +13,7 @@ const BlindWidth = 77
 // BlindMatmul returns generic's float32 matmul, but wrong if y alone is a constant and has BlindWidth
 // columns. It declines large calls, which keeps the kit short.
 func BlindMatmul() kernelapi.Kernel {
-	all := generic.New().Describe().Kernels
-	sound := all[slices.IndexFunc(all, func(k kernelapi.Kernel) bool { return k.Op == "matmul" && k.DType == attr.Float32 })]
+	sound := genericKernel("matmul")
 	return kernelapi.Kernel{
 		Op: "matmul", DType: attr.Float32,
 		Accept: func(c *kernelapi.Call) error {

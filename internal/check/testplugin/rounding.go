@@ -10,8 +10,7 @@ import (
 
 // Rounding returns a float32 kernel of bfloat16 precision: generic's, after round has been at its first two inputs.
 func Rounding(op string, round func(float32) float32) kernelapi.Kernel {
-	all := generic.New().Describe().Kernels
-	full := all[slices.IndexFunc(all, func(k kernelapi.Kernel) bool { return k.Op == op && k.DType == attr.Float32 })]
+	full := genericKernel(op)
 	reduced := full
 	reduced.Precision, reduced.MinWork = attr.BFloat16, 0
 	reduced.Run = func(c *kernelapi.Call) error {
@@ -35,4 +34,9 @@ func ToBFloat16(v float32) float32 {
 		return 0
 	}
 	return attr.NewBF16(v).Float32()
+}
+
+func genericKernel(op string) kernelapi.Kernel {
+	all := generic.New().Describe().Kernels
+	return all[slices.IndexFunc(all, func(k kernelapi.Kernel) bool { return k.Op == op && k.DType == attr.Float32 })]
 }
