@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -219,9 +218,8 @@ func (all stock) share(peers *pythons) error {
 	tensors := map[string]any{}
 	for name, t := range all {
 		source, path := describe(t), filepath.Join(peers.folder, name)
-		var writeErr error
-		if err := t.ReadBytes(func(data []byte) { writeErr = os.WriteFile(path, data, 0o600) }); err != nil || writeErr != nil {
-			return errors.Join(err, writeErr)
+		if err := writeRaw(path, t); err != nil {
+			return err
 		}
 		source["path"], tensors[name] = path, source
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/opkit/opkit"
 )
 
 //go:embed *.py
@@ -148,9 +150,7 @@ func (peers *pythons) enter(f *field, w workload, j *job) error {
 	inputs := []any{}
 	for i, t := range j.in {
 		path := filepath.Join(peers.folder, fmt.Sprint("input", i))
-		var writeErr error
-		readErr := t.ReadBytes(func(data []byte) { writeErr = os.WriteFile(path, data, 0o600) })
-		if err := errors.Join(readErr, writeErr); err != nil {
+		if err := writeRaw(path, t); err != nil {
 			return err
 		}
 		defer os.Remove(path)
@@ -186,4 +186,11 @@ func (p *python) contender(resultPath string) contender {
 		},
 		release: func() { _ = p.ask(map[string]any{"do": "release"}, new(any)) },
 	}
+}
+
+// writeRaw saves a tensor's bytes alone, for a peer to read.
+func writeRaw(path string, t *opkit.Tensor) error {
+	var writeErr error
+	readErr := t.ReadBytes(func(data []byte) { writeErr = os.WriteFile(path, data, 0o600) })
+	return errors.Join(readErr, writeErr)
 }

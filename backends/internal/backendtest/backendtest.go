@@ -13,6 +13,7 @@ import (
 	"github.com/opkit/opkit/internal/check/conform"
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/kernel/guard"
+	"github.com/opkit/opkit/internal/standard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -76,13 +77,11 @@ func check(t *testing.T, backend kernelapi.Backend, wanted func(kernelapi.Kernel
 
 func definition(t testing.TB, name string) *meta.Op {
 	t.Helper()
-	for _, op := range meta.Ops() {
-		if op.Name == name {
-			return op
-		}
+	op := standard.Ops()[name]
+	if op == nil {
+		t.Fatalf("there is no op %q", name)
 	}
-	t.Fatalf("there is no op %q", name)
-	return nil
+	return op
 }
 
 // Attrs are attributes as ordinary Go values, or as text.
