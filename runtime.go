@@ -4,10 +4,16 @@
 //
 //	rt, err := opkit.Open(ctx)
 //	defer rt.Close()
-//	x, err := opkit.FromSlice(rt, []float32{1, 2, 3, 4, 5, 6}, 2, 3)
-//	y, err := rt.FullLike(ctx, x, 0.5)
-//	z, err := rt.AddRelu(ctx, x, y)
-//	v, err := opkit.Values[float32](z)
+//	s := rt.NewScope(ctx)
+//	defer s.Close()
+//	x := s.Tensor([][]float32{{1, 2, 3}, {4, 5, 6}})
+//	y := s.Sum(s.Multiply(x, 0.5), opkit.Axis(1))
+//	fmt.Println(y, s.Err())
+//
+// Each op is a method of three types: [Scope] for everyday code, [Runtime] for a single call, and
+// [Builder] for a [Program] that runs many times.
+//
+// The build tag opkit_noplugins halves the size of a host whose backends are all linked in.
 package opkit
 
 //go:generate go run ./internal/tool/opgen

@@ -18,7 +18,7 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-// Scope runs ops at once, as a Runtime does, but owns their results and keeps the first error, so that
+// Scope runs each op immediately, as a Runtime does, but owns their results and keeps the first error, so that
 // calls can be nested. After an error its methods do nothing, and return nil tensors and zero values.
 // A Scope and its inner scopes are for one goroutine at a time.
 //

@@ -4,6 +4,7 @@ package docs_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 	"net"
@@ -58,13 +59,56 @@ func TestCalls(t *testing.T) {
 func TestProgram(t *testing.T) {
 	ctx, rt, weight := open(t)
 	batch := must(opkit.FromSlice(rt, []float32{3, 1}, 1, 2))
+	bias := must(opkit.FromSlice(rt, []float32{-2, 1}))
+	check(t, tensorio.SaveAll("model.safetensors", map[string]*opkit.Tensor{"weight": weight, "bias": bias}))
+
+	weights, err := tensorio.LoadAll(rt, "model.safetensors")
+	check(t, err)
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, meta.Unknown, 2)
-	program, err := b.Build(ctx, b.Relu(b.MatMul(x, b.Constant(weight))))
+	y := b.Linear(x, b.Weight(weights, "weight"), b.Weight(weights, "bias"), opkit.TransposeWeight())
+	program, err := b.Build(ctx, b.Multiply(b.Relu(y), b.Number(0.5)))
 	check(t, err)
 	outputs, err := program.Run(ctx, opkit.Input("x", batch))
 	check(t, err)
-	want(t, outputs[0], 6, 0)
+	want(t, outputs[0], 0, 7)
+}
+
+func covariance(ctx context.Context) error {
+	rt, err := opkit.Open(ctx, opkit.WithBackend(native.New()))
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	s := rt.NewScope(ctx)
+	defer s.Close()
+
+	x := s.Tensor([][]float64{{1, 10}, {2, 30}, {3, 20}})
+	centred := s.Subtract(x, s.Mean(x, opkit.Axis(0)))
+	covariance := s.Divide(s.MatMul(centred, centred, opkit.TransposeX()), s.Dim(x, 0)-1)
+	if err := s.Err(); err != nil {
+		return err
+	}
+	fmt.Printf("%.1f\n", covariance)
+	return nil
+}
+
+func Example_covariance() {
+	if err := covariance(context.Background()); err != nil {
+		fmt.Println(err)
+	}
+	// Output:
+	// [[  1.0   5.0]
+	//  [  5.0 100.0]]
+}
+
+func TestJSON(t *testing.T) {
+	_, rt, x := open(t)
+	document, err := json.Marshal(x)
+	check(t, err)
+	y, err := rt.FromJSON(document)
+	check(t, err)
+	want(t, y, 1, -2, 3, 4)
 }
 
 func TestTensorFiles(t *testing.T) {

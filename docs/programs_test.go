@@ -22,7 +22,7 @@ func TestAttributeFromAValue(t *testing.T) {
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, meta.Unknown, meta.Unknown)
 	count := b.Prod(b.Shape(x))
-	y := b.Arange(0, 0, opkit.Attr("end", count), opkit.Attr("dtype", attr.Float32))
+	y := b.Arange(0, 0, opkit.Attr("end", count), opkit.DType(attr.Float32))
 	want(t, run(t, b, y, given), 0, 1, 2, 3)
 }
 
@@ -30,7 +30,7 @@ func TestBranches(t *testing.T) {
 	_, rt, given := open(t)
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, 2, 2)
-	anyNegative := b.LessThan(b.Min(x), b.Full(nil, 0))
+	anyNegative := b.LessThan(b.Min(x), b.Number(0))
 	chosen := b.If(anyNegative,
 		func() []opkit.Value { return []opkit.Value{b.Abs(x)} },
 		func() []opkit.Value { return []opkit.Value{x} })
@@ -41,7 +41,7 @@ func TestLoops(t *testing.T) {
 	_, rt, given := open(t)
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, 2, 2)
-	trips := b.Full(nil, 3, opkit.Attr("dtype", attr.Int64))
+	trips := b.Full(nil, 3, opkit.DType(attr.Int64))
 	final, _ := b.Loop(trips, opkit.Value{}, []opkit.Value{x},
 		func(turn opkit.Value, carried []opkit.Value) (again opkit.Value, next, stacked []opkit.Value) {
 			return opkit.Value{}, []opkit.Value{b.Add(carried[0], carried[0])}, nil
