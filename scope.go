@@ -199,6 +199,8 @@ func (s *Scope) runMany(op string, byName bool, in []*Tensor, params, args []Arg
 }
 
 // runOperands is runOne for an op whose inputs may be numbers.
+//
+//nolint:unparam // opgen passes params once such an op has a required attribute
 func (s *Scope) runOperands(op string, operands []Operand, params, args []Arg) *Tensor {
 	if !s.usable() {
 		return nil

@@ -217,6 +217,10 @@ func TestBuilderRefusesANumberWithNoDType(t *testing.T) {
 		"a Number has no dtype here": func(b *opkit.Builder, x opkit.Value) opkit.Value {
 			return b.Scale(x, 1, opkit.Attr("bias", b.Number(1)))
 		},
+		"want a tensor, as from Full": func(b *opkit.Builder, x opkit.Value) opkit.Value {
+			number := func() []opkit.Value { return []opkit.Value{b.Number(1)} }
+			return b.If(b.LessThan(b.Min(x), b.Number(0)), number, number)[0]
+		},
 		"not known yet": func(b *opkit.Builder, _ opkit.Value) opkit.Value {
 			return b.Add(b.Relu(b.InputMeta("y", meta.Tensor{DType: attr.Float32, UnknownRank: true})), b.Number(1))
 		},

@@ -66,7 +66,7 @@ func describe(op *meta.Op, in []Input, i int, own attr.DataType) (meta.Tensor, e
 func beside(op *meta.Op, own, tensor attr.DataType) (attr.DataType, error) {
 	switch {
 	case tensor == attr.Undefined:
-		return 0, meta.Invalidf("", "a number takes the dtype of the other operand, which is not known yet; cast that first")
+		return 0, meta.Invalidf("", "a number takes the dtype of the other operand, which is not known yet; write the op within Defer")
 	case own.IsFloat() && tensor.IsInteger() && op.Name == "divide":
 		return 0, meta.Invalidf("", "it is a float, but the division of %v drops the fraction; cast the tensor to a float, or give an integer", tensor)
 	case own.IsComplex() && tensor == attr.Float64:
