@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build
 
-.PHONY: build examples demo test fuzz parity conformance conformance-paddle conformance-torch soak generate install dist clean
+.PHONY: build examples demo test fuzz parity conformance conformance-paddle conformance-tokenizer conformance-torch bench-tokenizer soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -57,7 +57,16 @@ conformance: build .venv-onnx/installed conformance-paddle
 	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
 		-random '$(CURDIR)/.venv-onnx/nodes' -models '$(abspath $(MODELS))' \
 		-suites "$$(.venv-onnx/bin/python -c 'import onnx; print(onnx.__path__[0])')/backend/test/data"
-	$(MAKE) conformance-torch
+	$(MAKE) conformance-tokenizer conformance-torch
+
+# Compare the package tokenizer with Python's tokenizers: see docs/tokenizer.md. TOKENIZERS lists other models, with commas.
+reference = -python '$(CURDIR)/.venv-onnx/bin/python' $(if $(TOKENIZERS),-models '$(TOKENIZERS)')
+
+conformance-tokenizer: .venv-onnx/installed
+	$(GO) test -count=1 -v -run Live ./tokenizer $(reference) $(if $(SEED),-script=--seed=$(SEED))
+
+bench-tokenizer: .venv-onnx/installed
+	$(GO) test -run '^$$' -bench AgainstTheReference -cpu 1 ./tokenizer $(reference)
 
 # Has the PyTorch example pass the kit and run MiniLM, with this checkout's Python module.
 conformance-torch: .venv-onnx/installed

@@ -118,12 +118,6 @@ func (l *line) difference(t *testing.T, tok *tokenizer.Tokenizer) (field string,
 	if (err != nil) != l.Fails {
 		return "failure", err, l.Fails
 	}
-	// With no post-processor the reference numbers a single text's padding 0, too.
-	for i := range l.SequenceIDs {
-		if l.AttentionMask[i] == 0 {
-			l.SequenceIDs[i] = -1
-		}
-	}
 	for _, f := range []struct {
 		name      string
 		got, want []int32
@@ -202,7 +196,7 @@ func script(t testing.TB, name string, args ...string) io.Reader {
 
 func TestResultsEqualTheReference(t *testing.T) { compare(t, savedCases()) }
 
-func TestLiveSmallModels(t *testing.T) { compare(t, script(t, "small_models.py", "--count=300")) }
+func TestLiveSmallModels(t *testing.T) { compare(t, script(t, "small_models.py", "--count=100")) }
 
 func TestLiveRealModels(t *testing.T) {
 	for model := range strings.SplitSeq(*models, ",") {

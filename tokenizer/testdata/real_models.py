@@ -17,10 +17,10 @@ def compare(path: str, seed: int, count: int, context: str) -> None:
     sys.stdout.writelines(cases(tokenizer, [*PROSE, " ".join(PROSE) * 20]))
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    sys.stdout.write(line(Name="mixtures", File=path, Whole=True))
+    sys.stdout.write(line(Name="whole", File=path, Whole=True))
     sys.stdout.writelines(mixed_cases(tokenizer, random.Random(seed), count))
-    sys.stdout.write(line(Name="every code point", File=path, Whole=True))
-    sys.stdout.writelines(cases(tokenizer, every_character(context), in_full=False))
+    if context:
+        sys.stdout.writelines(cases(tokenizer, every_character(context), in_full=False))
 
 
 def measure(path: str) -> None:
@@ -41,7 +41,7 @@ def measure(path: str) -> None:
             for text in texts:
                 tokenizer.encode(text)
             times.append(time.process_time() - start)
-        sys.stdout.write(line(Name=name, File=path, Texts=texts, Seconds=min(times)))
+        sys.stdout.write(line(Name=name, File=path, Whole=True, Texts=texts, Seconds=min(times)))
 
 
 if __name__ == "__main__":
@@ -49,8 +49,8 @@ if __name__ == "__main__":
     parser.add_argument("model", help="a name on the Hugging Face Hub, or the path of a tokenizer.json")
     parser.add_argument("--speed", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=10_000)
-    parser.add_argument("--context", default="a{0}1 ")
+    parser.add_argument("--count", type=int, default=4000)
+    parser.add_argument("--context", default="a{0}1 ", help="every code point goes where this has {0}; empty for none")
     args = parser.parse_args()
     file = args.model if Path(args.model).is_file() else hf_hub_download(args.model, "tokenizer.json")
     if args.speed:

@@ -1,12 +1,13 @@
 """Trains the small tokenizers in this folder, and writes cases.jsonl.gz: the reference's results for variants of them.
 
-With --count, it keeps the tokenizers and prints that many other cases for each variant.
+Training is not repeatable, so the examples' ids change. With --count, it keeps the tokenizers and prints that many other cases for each variant.
 """
 
 import argparse
 import gzip
 import json
 import random
+import re
 import struct
 import sys
 from collections.abc import Iterator
@@ -178,15 +179,17 @@ def variants() -> Iterator[tuple[str, str, Json]]:
     yield "padding to a multiple", "wordpiece", {"padding": {**padding, "strategy": "BatchLongest", "pad_to_multiple_of": 8}}
 
 
-def results(seed: int, count: int, context: str | None = None) -> Iterator[str]:
+def results(seed: int, count: int, context: str = "", only: str = "") -> Iterator[str]:
     for name, base, parts in variants():
+        if not re.search(only, name):
+            continue
         file = json.loads((HERE / f"{base}.json").read_text(encoding="utf-8"))
         tokenizer = Tokenizer.from_str(json.dumps(file | parts | {"model": file["model"] | parts.get("model", {})}))
         tokenizer.encode_special_tokens = as_text = name == "special tokens as text"
         overflow = name.startswith("overflow")
         yield line(Name=name, File=f"testdata/{base}.json", Parts=parts, AsText=as_text, KeepOverflow=overflow)
         yield from mixed_cases(tokenizer, random.Random(f"{seed} {name}"), count, overflow)
-        if context and name.startswith(("normalizer", "pre-tokenizer")):
+        if context:
             yield from cases(tokenizer, every_character(context), in_full=False)
 
 
@@ -195,9 +198,10 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--context", help="also put every code point where this has {0}")
+    parser.add_argument("--only", default="", help="a regular expression for the names of the variants")
     args = parser.parse_args()
     if args.count:
-        sys.stdout.writelines(results(args.seed, args.count, args.context))
+        sys.stdout.writelines(results(args.seed, args.count, args.context, args.only))
     else:
         for trained_name, trained in train():
             (HERE / f"{trained_name}.json").write_text(trained.to_str() + "\n", encoding="utf-8")

@@ -63,7 +63,7 @@ func (t *translator) class() (class, error) {
 	case t.rest == "":
 		return class{}, errors.New("it ends too soon")
 	case t.take("["):
-		return t.brackets()
+		return t.bracketed()
 	case t.rest[0] == '\\':
 		return t.escape()
 	}
@@ -74,7 +74,9 @@ func (t *translator) class() (class, error) {
 
 var posixClass = regexp.MustCompile(`^\[:\^?[a-z]+:\]`)
 
-func (t *translator) brackets() (class, error) {
+func (t *translator) bracketed() (class, error) {
+	t.brackets++
+	defer func() { t.brackets-- }()
 	c := class{negated: t.take("^")}
 	for first := true; first || !t.take("]"); first = false {
 		if strings.HasPrefix(t.rest, "&&") || posixClass.MatchString(t.rest) {
@@ -124,7 +126,9 @@ func (t *translator) escape() (class, error) {
 	case r == 'd' || r == 'D':
 		c.ranges = chars.Ranges("Nd")
 	case r == 'w' || r == 'W':
-		c.ranges = chars.Ranges("regexp-word")
+		if c.ranges = chars.Ranges("regexp-word"); t.brackets == 0 { // Oniguruma then has a table of its own for Latin-1
+			c.ranges = append(c.ranges, chars.Range{First: '²', Last: '³'}, chars.Range{First: '¹', Last: '¹'}, chars.Range{First: '¼', Last: '¾'})
+		}
 	case control >= 0:
 		c = single('\t' + rune(control))
 	case size == 0 || r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)):

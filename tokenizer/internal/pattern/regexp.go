@@ -77,7 +77,8 @@ func findWithLookahead(re *regexp.Regexp) Finder {
 type translator struct {
 	rest      string
 	out       strings.Builder
-	depth     int
+	depth     int // of parentheses
+	brackets  int // and of brackets
 	looksBack bool
 }
 
