@@ -34,7 +34,7 @@ func (t *Tokenizer) EncodePairs(ctx context.Context, pairs []Pair) ([]Encoding, 
 
 // SpecialTokenCount is how many tokens Encode, or else EncodePair, puts around the text.
 func (t *Tokenizer) SpecialTokenCount(pair bool) int {
-	if t.noSpecial {
+	if t == nil || t.noSpecial {
 		return 0
 	}
 	return t.postProcessor.template(pair).specialCount()
@@ -48,7 +48,7 @@ func only(encodings []Encoding, err error) (Encoding, error) {
 }
 
 func (t *Tokenizer) encode(ctx context.Context, inputs []Pair, pair bool) ([]Encoding, error) {
-	if t == nil || t.model == nil || ctx == nil {
+	if t.orEmpty().model == empty.model || ctx == nil {
 		return nil, errors.New("tokenizer: encoding needs a context, and a Tokenizer from Load")
 	}
 	if err := cmp.Or(t.truncation.check(), t.padding.check()); err != nil {

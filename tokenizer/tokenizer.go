@@ -46,22 +46,32 @@ type Tokenizer struct {
 	specialAsText bool
 }
 
+var empty = &Tokenizer{model: &model.Model{Unknown: model.None}}
+
+// orEmpty keeps a caller who overlooked Load's error from a panic.
+func (t *Tokenizer) orEmpty() *Tokenizer {
+	if t == nil || t.model == nil {
+		return empty
+	}
+	return t
+}
+
 // Truncation returns how t shortens encodings. At first that is what the file says.
-func (t *Tokenizer) Truncation() Truncation { return t.truncation }
+func (t *Tokenizer) Truncation() Truncation { return t.orEmpty().truncation }
 
 // Padding returns how t pads encodings. At first that is what the file says.
-func (t *Tokenizer) Padding() Padding { return t.padding }
+func (t *Tokenizer) Padding() Padding { return t.orEmpty().padding }
 
 // WithTruncation returns a tokenizer that shortens encodings as given.
 func (t *Tokenizer) WithTruncation(truncation Truncation) *Tokenizer {
-	changed := *t
+	changed := *t.orEmpty()
 	changed.truncation = truncation
 	return &changed
 }
 
 // WithPadding returns a tokenizer that pads encodings as given.
 func (t *Tokenizer) WithPadding(padding Padding) *Tokenizer {
-	changed := *t
+	changed := *t.orEmpty()
 	changed.padding = padding
 	return &changed
 }
@@ -69,7 +79,7 @@ func (t *Tokenizer) WithPadding(padding Padding) *Tokenizer {
 // WithoutSpecialTokens returns a tokenizer that puts no tokens such as [CLS] and
 // [SEP] around a text. It is the reference's add_special_tokens=False.
 func (t *Tokenizer) WithoutSpecialTokens() *Tokenizer {
-	changed := *t
+	changed := *t.orEmpty()
 	changed.noSpecial = true
 	return &changed
 }
@@ -77,7 +87,7 @@ func (t *Tokenizer) WithoutSpecialTokens() *Tokenizer {
 // WithSpecialTokensAsText returns a tokenizer for which a "[SEP]" inside a text is
 // ordinary characters. It is transformers' split_special_tokens=True.
 func (t *Tokenizer) WithSpecialTokensAsText() *Tokenizer {
-	changed := *t
+	changed := *t.orEmpty()
 	changed.specialAsText = true
 	return &changed
 }

@@ -1,6 +1,7 @@
 """Trains the small tokenizers in this folder, and writes cases.jsonl.gz: the reference's results for variants of them.
 
-Training is not repeatable, so the examples' ids change. With --count, it keeps the tokenizers and prints that many other cases for each variant.
+Training is not repeatable, so the ids in example_test.go then change.
+With --count, it keeps the tokenizers and prints that many other cases for each variant.
 """
 
 import argparse
@@ -59,7 +60,10 @@ def train() -> Iterator[tuple[str, Tokenizer]]:
     yield "bytelevel", t
 
     special = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(0xF0))]  # not enough for emoji
-    for name, affixes in {"bpe": {}, "affixes": {"continuing_subword_prefix": "##", "end_of_word_suffix": "</w>"}}.items():
+    for name, affixes in {
+        "bpe": {},
+        "affixes": {"continuing_subword_prefix": "##", "end_of_word_suffix": "</w>"},
+    }.items():
         t = Tokenizer(models.BPE(unk_token="<unk>", **affixes))
         t.pre_tokenizer = pre_tokenizers.Whitespace() if affixes else pre_tokenizers.Metaspace()
         t.decoder = decoders.BPEDecoder() if affixes else decoders.Metaspace()
@@ -110,7 +114,17 @@ def normalizer_variants() -> Iterator[tuple[str, Any]]:
     yield "cased Bert", n.BertNormalizer(lowercase=False)
     yield "Bert that only strips", n.BertNormalizer(False, False, True, False)
     yield "Replace", n.Sequence([n.Replace("``", '"'), n.Replace(Regex(" {2,}"), " "), n.Replace(Regex(r"\d"), "<>")])
-    table = {"\x01": "", "\x7f": "", "\r": " ", "\n": " ", "\u00a0": " ", "e\u0301": "é", "½": "1/2", "ﬁ": "fi", "T": "t"}
+    table = {
+        "\x01": "",
+        "\x7f": "",
+        "\r": " ",
+        "\n": " ",
+        "\u00a0": " ",
+        "e\u0301": "é",
+        "½": "1/2",
+        "ﬁ": "fi",
+        "T": "t",
+    }
     yield "Precompiled", n.Precompiled(chars_map(table))
 
 
@@ -152,14 +166,23 @@ def variants() -> Iterator[tuple[str, str, Json]]:
     yield "unknown token in the text", "unigram", {"added_tokens": []}
     yield "no unknown token", "unigram", {"model": {"unk_id": None}}
     yield "ignored merges", "bytelevel", {"model": {"ignore_merges": True, "merges": ["a a"]}}
-    yield "short words", "wordpiece", {"model": {"max_input_chars_per_word": 4}, "decoder": saved(d.WordPiece("#", False))}
+    yield (
+        "short words",
+        "wordpiece",
+        {"model": {"max_input_chars_per_word": 4}, "decoder": saved(d.WordPiece("#", False))},
+    )
     yield "CTC", "wordpiece", {"decoder": saved(d.CTC("[UNK]", "##"))}
     old = {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True}
     yield "old Metaspace", "unigram", {"pre_tokenizer": old, "decoder": old}
-    untyped = {"normalizer": {"strip_left": True, "strip_right": False}, "post_processor": {"cls": ["", 2], "sep": ["", 3]}}
+    untyped = {
+        "normalizer": {"strip_left": True, "strip_right": False},
+        "post_processor": {"cls": ["", 2], "sep": ["", 3]},
+    }
     yield "no types", "wordpiece", untyped
     trim = processors.ByteLevel(trim_offsets=True)
-    template = processors.TemplateProcessing("<s> $A", "$B:1 <s> $A", [{"id": "<s>", "ids": [0, 1], "tokens": ["", ""]}])
+    template = processors.TemplateProcessing(
+        "<s> $A", "$B:1 <s> $A", [{"id": "<s>", "ids": [0, 1], "tokens": ["", ""]}]
+    )
     yield "trimmed offsets", "bytelevel", {"post_processor": saved(processors.Sequence([trim, template]))}
 
     tokens = [added("<x>", "rstrip"), added("<x>y", "lstrip", "rstrip", "special"), added("the", "single_word")]
@@ -175,8 +198,16 @@ def variants() -> Iterator[tuple[str, str, Json]]:
         truncation = {"max_length": 24, "strategy": "LongestFirst", "direction": side, "stride": 3}
         yield f"overflow {side}", "bytelevel", {"truncation": truncation}
         padding = {"direction": side, "pad_id": 1, "pad_type_id": 3, "pad_token": "<pad>"}
-        yield f"padding {side}", "bytelevel", {"padding": {**padding, "strategy": {"Fixed": 17}, "pad_to_multiple_of": 4}}
-    yield "padding to a multiple", "wordpiece", {"padding": {**padding, "strategy": "BatchLongest", "pad_to_multiple_of": 8}}
+        yield (
+            f"padding {side}",
+            "bytelevel",
+            {"padding": {**padding, "strategy": {"Fixed": 17}, "pad_to_multiple_of": 4}},
+        )
+    yield (
+        "padding to a multiple",
+        "wordpiece",
+        {"padding": {**padding, "strategy": "BatchLongest", "pad_to_multiple_of": 8}},
+    )
 
 
 def results(seed: int, count: int, context: str = "", only: str = "") -> Iterator[str]:

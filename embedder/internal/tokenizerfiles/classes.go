@@ -25,6 +25,7 @@ var families = []family{
 	{[]string{"MPNet"}, []string{"mpnet"}, "WordPiece", rebuildMPNet},
 	{[]string{"Roberta", "Bart", "Longformer"}, []string{"roberta", "bart", "longformer"}, "BPE", rebuildRoberta},
 	{[]string{"XLMRoberta"}, []string{"xlm-roberta", "xlm-roberta-xl"}, "Unigram", rebuildXLMRoberta},
+	{[]string{"T5"}, []string{"t5", "mt5"}, "Unigram", rebuildT5},
 }
 
 // plainClasses take tokenizer.json as it is.
@@ -47,7 +48,7 @@ func applyClass(d *description, s *settings, options Options) error {
 	case d.file == vocabularyFile && i < 0:
 		return modelfile.Unsupportedf(file, "tokenizer_class is %q, which needs a %s", class, tokenizerFile)
 	case d.file == tokenizerFile && class == "" && d.modelType == "WordPiece" && (!s.found || !d.isBert()):
-		i = -1 // nothing says that the file is not what was meant
+		i, d.Padding.Token = -1, cmp.Or(d.Padding.Token, "[PAD]") // nothing says that the file is not what was meant
 	}
 	if i >= 0 {
 		if families[i].rebuild(d, s); s.Added != nil {
@@ -115,9 +116,18 @@ func rebuildRoberta(d *description, s *settings) {
 	d.frame = robertaFrame(s, "cls_token", "sep_token", s.TrimOffsets, prefix)
 }
 
-func rebuildXLMRoberta(d *description, s *settings) {
-	metaspace := object{"type": "Metaspace", "replacement": "▁", "add_prefix_space": s.PrefixSpace == nil || *s.PrefixSpace}
+func rebuildSentencePiece(d *description, prefix bool) {
+	metaspace := object{"type": "Metaspace", "replacement": "▁", "add_prefix_space": prefix}
 	d.Normalizer, d.Decoder = findStep(d.Normalizer, "normalizers", "Precompiled"), metaspace
 	d.PreTokenizer = object{"type": "Sequence", "pretokenizers": []object{{"type": "WhitespaceSplit"}, metaspace}}
+}
+
+func rebuildXLMRoberta(d *description, s *settings) {
+	rebuildSentencePiece(d, s.PrefixSpace == nil || *s.PrefixSpace)
 	d.frame = robertaFrame(s, "bos_token", "eos_token", false, false)
+}
+
+func rebuildT5(d *description, s *settings) {
+	rebuildSentencePiece(d, true)
+	s.special.withDefault("pad_token", "<pad>")
 }

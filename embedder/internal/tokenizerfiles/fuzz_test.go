@@ -28,10 +28,11 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		all, few := encode(tokenizer, text, 1<<20), encode(tokenizer, text, 4)
-		if len(encode(tokenizer, "", 4)) != 2 || len(all) < 2 || few == nil || all[len(all)-1] != encode(tokenizer, "", 4)[1] {
-			return // it does not frame a text as BERT does
+		ends := encode(tokenizer, "", 4)
+		if len(ends) != 2 || len(few) < 2 || all == nil || all[0] != ends[0] || all[len(all)-1] != ends[1] || tokenizer.Truncation().Side != 0 {
+			return // it does not frame and cut a text as BERT does
 		}
-		if slices.Min(all) < 0 || int(slices.Max(encode(tokenizer, "", 4))) >= tokenizer.Listed {
+		if slices.Min(all) < 0 || int(slices.Max(ends)) >= tokenizer.Listed {
 			t.Errorf("got %v from %d ids", all, tokenizer.Listed)
 		}
 		if want := append(slices.Clone(all[:min(len(all), 4)-1]), all[len(all)-1]); !slices.Equal(few, want) {

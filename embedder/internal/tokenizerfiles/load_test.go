@@ -33,7 +33,7 @@ func load(t *testing.T, folder string) *Tokenizer {
 }
 
 func limited(t *Tokenizer, limit int) *tokenizer.Tokenizer {
-	return t.WithTruncation(tokenizer.Truncation{MaxLength: limit})
+	return t.WithTruncation(tokenizer.Truncation{MaxLength: limit, Side: t.Truncation().Side})
 }
 
 func encode(t *Tokenizer, text string, limit int) []int32 {
@@ -160,6 +160,8 @@ func TestFoldersGiveTheIDsOfTransformers(t *testing.T) {
 		Folders map[string]struct {
 			Files map[string]string
 			IDs   [][]int32
+			Short []int32
+			Pad   int32
 		}
 	}
 	if err := modelfile.ReadJSON(os.DirFS("testdata"), "folders.json", &cases); err != nil || len(cases.Folders) == 0 {
@@ -171,12 +173,21 @@ func TestFoldersGiveTheIDsOfTransformers(t *testing.T) {
 			for name, text := range folder.Files {
 				files[name] = &fstest.MapFile{Data: []byte(text)}
 			}
-			tokenizer, err := Load(files, Options{})
+			var model struct {
+				Type string `json:"model_type"`
+			}
+			if err := modelfile.ReadOptionalJSON(files, "config.json", &model); err != nil {
+				t.Fatal(err)
+			}
+			tokenizer, err := Load(files, Options{ModelType: model.Type})
 			if err != nil {
 				t.Fatal(err)
 			}
+			if got := encode(tokenizer, cases.Texts[0], 4); !slices.Equal(got, folder.Short) || tokenizer.PadID != folder.Pad {
+				t.Errorf("got %v and the padding id %d; want %v and %d", got, tokenizer.PadID, folder.Short, folder.Pad)
+			}
 			for i, text := range cases.Texts {
-				if got := encode(tokenizer, text, limit); !slices.Equal(got, folder.IDs[i]) {
+				if got := encode(tokenizer, text, 1<<20); !slices.Equal(got, folder.IDs[i]) {
 					t.Errorf("%q:\n got %v\nwant %v", text, got, folder.IDs[i])
 				}
 			}

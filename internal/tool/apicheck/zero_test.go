@@ -15,6 +15,7 @@ import (
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/p2p"
 	"github.com/opkit/opkit/tensorio"
+	"github.com/opkit/opkit/tokenizer"
 )
 
 // callWithZeros calls f with zero values for all its arguments, and then with
@@ -69,7 +70,7 @@ func TestMethodsOfNilAndZeroHandles(t *testing.T) {
 	for _, kind := range []reflect.Type{
 		reflect.TypeFor[opkit.Runtime](), reflect.TypeFor[opkit.Tensor](), reflect.TypeFor[opkit.Program](),
 		reflect.TypeFor[tensorio.File](), reflect.TypeFor[embedder.Model](),
-		reflect.TypeFor[embedder.Classifier](), reflect.TypeFor[embedder.Tagger](),
+		reflect.TypeFor[embedder.Classifier](), reflect.TypeFor[embedder.Tagger](), reflect.TypeFor[tokenizer.Tokenizer](),
 	} {
 		callMethods(t, reflect.Zero(reflect.PointerTo(kind)).Interface)
 		callMethods(t, func() any { return reflect.New(kind).Interface() })
@@ -125,6 +126,7 @@ func TestFunctionsWithZeroArguments(t *testing.T) {
 		opkit.WithLogger, kerneltest.Run, kerneltest.RunFile, kerneltest.WriteJUnit,
 		tensorio.CheckSave, tensorio.Load, tensorio.LoadAll, tensorio.NewFile, tensorio.Open, tensorio.OpenFS,
 		tensorio.Save, tensorio.SaveAll, tensorio.Write,
+		tokenizer.Load, tokenizer.LoadBytes, tokenizer.LoadFile,
 		p2p.LoadTLS, p2p.Recv, p2p.RecvArray, p2p.Send, p2p.SendArray, embedder.Load,
 		embedder.LoadWith, embedder.LoadClassifier, embedder.LoadTagger,
 	} {

@@ -1,12 +1,15 @@
 package aligned
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // A Rewriter reads a Text from left to right, and writes another.
 type Rewriter struct {
 	from  Text
 	at    int
-	bytes []byte
+	bytes strings.Builder
 	spans []span
 }
 
@@ -16,14 +19,16 @@ func (t Text) Rewrite() Rewriter { return Rewriter{from: t} }
 // reserve is put off until the first write, since most steps change nothing in most texts.
 func (w *Rewriter) reserve() {
 	if w.spans == nil {
-		size := len(w.from.S) + len(w.from.S)/4 + 8
-		w.bytes, w.spans = make([]byte, 0, size), make([]span, 0, size)
+		size := len(w.from.S) + len(w.from.S)/4 + 3
+		w.bytes.Grow(size)
+		w.spans = make([]span, 0, size)
 	}
 }
 
 func (w *Rewriter) write(r rune, from span) {
 	w.reserve()
-	for w.bytes = utf8.AppendRune(w.bytes, r); len(w.spans) < len(w.bytes); {
+	w.bytes.WriteRune(r)
+	for len(w.spans) < w.bytes.Len() {
 		w.spans = append(w.spans, from)
 	}
 }
@@ -31,7 +36,7 @@ func (w *Rewriter) write(r rune, from span) {
 // KeepUntil copies what comes before the byte at end.
 func (w *Rewriter) KeepUntil(end int) {
 	w.reserve()
-	w.bytes = append(w.bytes, w.from.S[w.at:end]...)
+	w.bytes.WriteString(w.from.S[w.at:end])
 	if w.from.spans != nil {
 		w.spans = append(w.spans, w.from.spans[w.at:end]...)
 	} else {
@@ -69,11 +74,11 @@ func (w *Rewriter) Insert(r rune) {
 }
 
 // Text returns what has been written.
-func (w *Rewriter) Text() Text { return Text{string(w.bytes), w.spans, w.from.origin} }
+func (w *Rewriter) Text() Text { return Text{w.bytes.String(), w.spans, w.from.origin} }
 
 // Finish is Text after keeping all that is left.
 func (w *Rewriter) Finish() Text {
-	if w.at == 0 && len(w.bytes) == 0 {
+	if w.at == 0 && w.bytes.Len() == 0 {
 		return w.from
 	}
 	w.KeepUntil(len(w.from.S))

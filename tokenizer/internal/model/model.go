@@ -30,7 +30,9 @@ type Model struct {
 
 	listed []string         // the tokens by id, if the file lists them so
 	tokens map[int32]string // or else
-	cut    func(ctx context.Context, w *Workspace, word string) error
+
+	cache *cache // nil where cutting costs no more than looking up
+	cut   func(ctx context.Context, w *Workspace, word string) error
 }
 
 // A Piece is a token, and the bytes of a word that it covers.
@@ -58,9 +60,9 @@ func Read(data json.RawMessage) (*Model, error) {
 	case "WordPiece":
 		err = m.readWordPiece(c)
 	case "BPE":
-		err = m.readBPE(c)
+		m.cache, err = newCache(), m.readBPE(c)
 	case "Unigram":
-		err = m.readUnigram(c)
+		m.cache, err = newCache(), m.readUnigram(c)
 	case "WordLevel":
 		err = m.readWordLevel(c)
 	default:
@@ -72,6 +74,10 @@ func Read(data json.RawMessage) (*Model, error) {
 // Cut returns the tokens of a word that is not empty. They are valid until w is next used.
 func (m *Model) Cut(ctx context.Context, w *Workspace, word string) ([]Piece, error) {
 	w.pieces = w.pieces[:0]
+	slot := m.cache.slot(word)
+	if slot != nil && w.recall(slot, word) {
+		return w.pieces, nil
+	}
 	if err := m.cut(ctx, w, word); err != nil {
 		return nil, err
 	}
@@ -79,6 +85,9 @@ func (m *Model) Cut(ctx context.Context, w *Workspace, word string) ([]Piece, er
 		if piece.ID == None {
 			return nil, fmt.Errorf("%w: its vocabulary has no unknown token, which %s needs", modelfile.ErrInvalid, modelfile.Quote(word))
 		}
+	}
+	if slot != nil {
+		w.remember(slot, word)
 	}
 	return w.pieces, nil
 }

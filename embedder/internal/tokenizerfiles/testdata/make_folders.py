@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import AutoTokenizer
 
 TEXTS = [
@@ -27,6 +27,23 @@ def saved(tokens: list[str], *added: str, lowercase: bool = True) -> str:
     return str(tokenizer.to_str())
 
 
+def subwords(kind: str) -> str:
+    """Its lowercasing and its post-processor show whether a class keeps the file's stages."""
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"▁ĠTthecazbr", "he", "Ġc", "▁T", "ĠT"]
+    if kind == "BPE":
+        merges = [("h", "e"), ("Ġ", "c"), ("Ġ", "T")]
+        tokens = list(dict.fromkeys(tokens))
+        tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, merges))
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    else:
+        tokenizer = Tokenizer(models.Unigram([(token, -1.0) for token in tokens], 3))
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 2)])
+    tokenizer.enable_truncation(3)
+    return str(tokenizer.to_str())
+
+
 def token(content: str, **flags: object) -> dict[str, object]:
     return {"content": content, "normalized": False, **flags}
 
@@ -36,7 +53,7 @@ def lines(tokens: list[str], end: str = "\n") -> str:
 
 
 VOCAB, SAVED, CONFIG = "vocab.txt", "tokenizer.json", "tokenizer_config.json"
-MAP, ADDED = "special_tokens_map.json", "added_tokens.json"
+MAP, ADDED, MODEL = "special_tokens_map.json", "added_tokens.json", "config.json"
 EXTRA = {"additional_special_tokens": ["[E2]", "[E1]", "<new>"]}
 PLAIN = {"tokenizer_class": "PreTrainedTokenizerFast"}
 DECODER = {"added_tokens_decoder": {NEXT: token("<new>", normalized=True), NEXT + 1: token("[E2]", special=True)}}
@@ -70,15 +87,33 @@ FOLDERS: dict[str, dict[str, object]] = {
     "plain class": {SAVED: saved(ANGLED, lowercase=False), CONFIG: {**PLAIN, **EXTRA, "do_lower_case": True}},
     "plain class with names": {SAVED: saved(BERT), CONFIG: {**PLAIN, "cls_token": "<s>", "unk_token": "<unk>"}},
     "blank lines and spaces": {VOCAB: lines([*BERT[:6], "", *BERT[6:], "", ""], " \r\n"), CONFIG: EXTRA},
+    "RoBERTa by its model": {SAVED: subwords("BPE"), MODEL: {"model_type": "roberta"}},
+    "RoBERTa with a prefix": {
+        SAVED: subwords("BPE"),
+        CONFIG: {"tokenizer_class": "RobertaTokenizerFast", "add_prefix_space": True},
+        MODEL: {"model_type": "roberta"},
+    },
+    "XLM-RoBERTa by its model": {SAVED: subwords("Unigram"), MODEL: {"model_type": "xlm-roberta"}},
+    "XLM-RoBERTa for BERT": {SAVED: subwords("Unigram"), CONFIG: {"tokenizer_class": "XLMRobertaTokenizer"}},
+    "plain Unigram": {SAVED: subwords("Unigram"), CONFIG: {**PLAIN, "pad_token": "<pad>", "truncation_side": "left"}},
+    "plain BPE": {SAVED: subwords("BPE"), CONFIG: {**PLAIN, "add_prefix_space": True}},
+    "unknown class": {SAVED: subwords("Unigram"), CONFIG: {"tokenizer_class": "OurOwnTokenizer"}},
+    "MPNet": {VOCAB: lines([*ANGLED, "[UNK]"]), MODEL: {"model_type": "mpnet"}},
 }
 
 
 def case(contents: dict[str, object]) -> dict[str, object]:
     files = {name: text if isinstance(text, str) else json.dumps(text) for name, text in contents.items()}
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in {**files, "config.json": '{"model_type": "bert"}'}.items():
+        for name, text in {MODEL: '{"model_type": "bert"}', **files}.items():
             Path(folder, name).write_bytes(text.encode())
-        return {"files": files, "ids": AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]}
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        return {
+            "files": files,
+            "ids": tokenizer(TEXTS)["input_ids"],
+            "short": tokenizer(TEXTS[0], truncation=True, max_length=4)["input_ids"],
+            "pad": -1 if tokenizer.pad_token_id is None else tokenizer.pad_token_id,
+        }
 
 
 if __name__ == "__main__":
