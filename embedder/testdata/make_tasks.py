@@ -65,7 +65,7 @@ def make(name: str, family: str, auto: Any, labels: list[str] | None = None) -> 
     return folder
 
 
-class Exported(torch.nn.Module):
+class Exported(torch.nn.Module):  # type: ignore[misc]
     """Takes a model's inputs by position, and gives the named outputs."""
 
     def __init__(self, model: Any, inputs: list[str], outputs: list[str]) -> None:
