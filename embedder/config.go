@@ -35,6 +35,8 @@ type config struct {
 	NPositions int             `json:"n_positions"`
 	Padding    *int32          `json:"pad_token_id"`
 	HiddenSize any             `json:"hidden_size"`
+	Dim        any             `json:"dim"`
+	DModel     any             `json:"d_model"`
 	Problem    string          `json:"problem_type"`
 	LabelsByID json.RawMessage `json:"id2label"`
 
@@ -77,6 +79,16 @@ func (c *config) usablePositions() int {
 		return max(positions-int(c.paddingID())-1, 1)
 	}
 	return positions
+}
+
+// hiddenSize is the length of a token's vector, by any of its usual names, or 0 if the file does not say.
+func (c *config) hiddenSize() int {
+	for _, field := range []any{c.HiddenSize, c.Dim, c.DModel} {
+		if size, ok := field.(float64); ok {
+			return int(size)
+		}
+	}
+	return 0
 }
 
 // hasHead reports whether the model was saved for the task.

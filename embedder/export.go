@@ -9,6 +9,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/embedder/internal/weights"
 	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx"
@@ -31,6 +32,14 @@ func (l *loader) findExport() (string, error) {
 		}
 	}
 	return "", fs.ErrNotExist
+}
+
+func (l *loader) hasOnlyExport() bool {
+	if _, err := l.findExport(); err != nil {
+		return false
+	}
+	_, err := fs.Stat(l.pipeline.encoder, weights.DefaultFile)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // export is an ONNX file that is being made into a network.
@@ -111,9 +120,9 @@ func (e *export) readOutput() error {
 			modelfile.Quote(name), shape, len(p.rows), p.length)
 	}
 	e.width = shape[len(shape)-1]
-	isHidden := e.config.HiddenSize == float64(e.width)
+	isHidden := e.config.hiddenSize() == e.width
 	if e.task == embedding {
-		hasHead := name == "logits" || name != wanted && (e.config.hasHead(classification) || e.config.hasHead(tagging)) && e.config.HiddenSize != nil
+		hasHead := name == "logits" || name != wanted && (e.config.hasHead(classification) || e.config.hasHead(tagging)) && e.config.hiddenSize() > 0
 		if hasHead && !isHidden {
 			return modelfile.Unsupportedf(e.name, "its output %s is a head's logits; want an export of the encoder alone, with %s", modelfile.Quote(name), wanted)
 		}

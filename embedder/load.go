@@ -114,7 +114,7 @@ func (l *loader) readTokenizer() (*engine, error) {
 		c.Padding = &t.PadID
 	}
 	e := &engine{prompt: p.prompt, vocabulary: cmp.Or(c.Vocabulary, t.Size())}
-	e.maxTokens = cmp.Or(p.MaxTokens, t.MaxLength, c.usablePositions(), usualMaxTokens)
+	e.maxTokens = cmp.Or(p.MaxTokens, t.MaxLength, c.usablePositions(), t.SavedLength, usualMaxTokens)
 	e.maxTokens = min(e.maxTokens, cmp.Or(c.usablePositions(), e.maxTokens))
 	if fewest := l.fewestTokens(); e.maxTokens < fewest {
 		return nil, fmt.Errorf("%w: it limits a text to %d tokens; want at least %d", ErrInvalid, e.maxTokens, fewest)
@@ -139,8 +139,9 @@ func (l *loader) loadNetwork() (*network, error) {
 		return l.loadSafetensors(l.root, l.file)
 	}
 	n, refusal := l.loadSafetensors(l.pipeline.encoder, weights.DefaultFile)
-	ownCode := l.config.Code != nil && errors.Is(refusal, ErrInvalid) // which may name the weights as it likes
-	if !errors.Is(refusal, ErrUnsupported) && !errors.Is(refusal, fs.ErrNotExist) && !ownCode {
+	// A model with its own code may name the weights as it likes. An export alone needs few settings.
+	invalidButHarmless := errors.Is(refusal, ErrInvalid) && (l.config.Code != nil || l.hasOnlyExport())
+	if !errors.Is(refusal, ErrUnsupported) && !errors.Is(refusal, fs.ErrNotExist) && !invalidButHarmless {
 		return n, refusal
 	}
 	name, err := l.findExport()

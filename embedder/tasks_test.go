@@ -149,6 +149,72 @@ func TestAnExportNeedsOnlyATokenizer(t *testing.T) {
 	}
 }
 
+func TestAnExportAloneNeedsNoSettingsOfTheArchitecture(t *testing.T) {
+	rt, fsys := open(t), files(t, "exports")
+	texts := []string{"the cat sleeps", "dog"}
+	want := must(load(t, rt, fsys).Encode(t.Context(), texts))
+	fsys[configFile].Data = []byte(`{"model_type": "bert"}`)
+	if _, err := Load(t.Context(), rt, fsys); !errors.Is(err, ErrInvalid) {
+		t.Errorf("with safetensors: got %v", err)
+	}
+	delete(fsys, "model.safetensors")
+	if got, err := load(t, rt, fsys).Encode(t.Context(), texts); !near(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}
+
+// bareExport is an export with its tokenizer.json, in which some fields are replaced.
+func bareExport(t *testing.T, fields string) fstest.MapFS {
+	whole := files(t, "exports")
+	var description map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(whole["tokenizer.json"].Data, &description), json.Unmarshal([]byte(fields), &description)); err != nil {
+		t.Fatal(err)
+	}
+	return fstest.MapFS{"model.onnx": whole["model.onnx"], "tokenizer.json": {Data: must(json.Marshal(description))}}
+}
+
+func TestTheTokenizersTruncationIsTheLimitOfLastResort(t *testing.T) {
+	rt := open(t)
+	fsys := bareExport(t, `{"truncation": {"max_length": 12, "strategy": "LongestFirst", "stride": 0}}`)
+	model := load(t, rt, fsys)
+	if _, err := model.Encode(t.Context(), []string{strings.Repeat("cat ", 600)}); err != nil || model.MaxTokens() != 12 {
+		t.Errorf("got %v, and a limit of %d; want 12", err, model.MaxTokens())
+	}
+	fsys[configFile] = &fstest.MapFile{Data: []byte(`{"max_position_embeddings": 20}`)}
+	if got := load(t, rt, fsys).MaxTokens(); got != 20 {
+		t.Errorf("with a config.json: got a limit of %d; want 20", got)
+	}
+}
+
+func TestATokenizerOfNoClassKeepsItsCase(t *testing.T) {
+	fsys := bareExport(t, `{"normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true, "lowercase": false}}`)
+	fsys["tokenizer_config.json"] = &fstest.MapFile{Data: []byte(`{"model_max_length": 32}`)}
+	if model := load(t, open(t), fsys); slices.Equal(model.Tokenize("Cat"), model.Tokenize("cat")) {
+		t.Errorf("Cat and cat are both %v", model.Tokenize("cat"))
+	}
+}
+
+// Some exporters call any first output logits.
+func TestHiddenStatesMayBeCalledLogits(t *testing.T) {
+	rt, fsys := open(t), bareExport(t, `{}`)
+	texts := []string{"the cat sleeps", "dog"}
+	want := must(load(t, rt, fsys).Encode(t.Context(), texts))
+	// The name's field keeps its size, with an unknown field after the shorter name.
+	fsys["model.onnx"].Data = []byte(strings.NewReplacer(
+		"\x0a\x11last_hidden_state", "\x0a\x06logits\xa2\x06\x08--------",
+		"\x12\x11last_hidden_state", "\x12\x06logits\xa2\x06\x08--------",
+	).Replace(string(fsys["model.onnx"].Data)))
+	if _, err := Load(t.Context(), rt, fsys); !errors.Is(err, ErrUnsupported) {
+		t.Errorf("with no stated width: got %v", err)
+	}
+	for _, key := range []string{"hidden_size", "dim", "d_model"} {
+		fsys[configFile] = &fstest.MapFile{Data: fmt.Appendf(nil, `{%q: %d}`, key, len(want[0]))}
+		if got, err := load(t, rt, fsys).Encode(t.Context(), texts); !near(got, want) {
+			t.Errorf("%s: got %v, %v; want %v", key, got, err, want)
+		}
+	}
+}
+
 // watched notes which files of weights are found.
 type watched struct {
 	files  fs.FS

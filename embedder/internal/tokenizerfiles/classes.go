@@ -19,7 +19,7 @@ type family struct {
 var families = []family{
 	{
 		[]string{"Bert", "ConvBert", "DistilBert", "DPRContextEncoder", "DPRQuestionEncoder", "Electra", "LayoutLM", "MobileBert", "SqueezeBert"},
-		[]string{"", "bert", "convbert", "distilbert", "dpr", "electra", "layoutlm", "mobilebert", "squeezebert"},
+		[]string{"bert", "convbert", "distilbert", "dpr", "electra", "layoutlm", "mobilebert", "squeezebert"},
 		"WordPiece", rebuildBert,
 	},
 	{[]string{"MPNet"}, []string{"mpnet"}, "WordPiece", rebuildMPNet},
@@ -47,7 +47,7 @@ func applyClass(d *description, s *settings, options Options) error {
 		i = 0
 	case d.file == vocabularyFile && i < 0:
 		return modelfile.Unsupportedf(file, "tokenizer_class is %q, which needs a %s", class, tokenizerFile)
-	case d.file == tokenizerFile && class == "" && d.modelType == "WordPiece" && (!s.found || !d.isBert()):
+	case d.file == tokenizerFile && class == "" && d.modelType == "WordPiece" && (i < 0 || !s.found || !d.isBert()):
 		i, d.Padding.Token = -1, cmp.Or(d.Padding.Token, "[PAD]") // nothing says that the file is not what was meant
 	}
 	if i >= 0 {

@@ -31,8 +31,11 @@ type parts struct {
 // A description is a tokenizer.json that is open to changes.
 type description struct {
 	parts
-	Truncation struct{ Direction string }
-	Padding    struct {
+	Truncation struct {
+		Direction string
+		MaxLength int `json:"max_length"`
+	}
+	Padding struct {
 		Token string `json:"pad_token"`
 	}
 

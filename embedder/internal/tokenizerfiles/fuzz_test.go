@@ -20,7 +20,7 @@ func FuzzLoad(f *testing.F) {
 		`"model":{"continuing_subword_prefix":"#","vocab":{"[UNK]":0,"c":1,"s":2,"a":3,"#b":4}}}`), []byte(nil), []byte(`{"model_max_length":9}`), text)
 	f.Fuzz(func(t *testing.T, isJSON bool, vocabulary, added, settings []byte, text string) {
 		name := map[bool]string{false: vocabularyFile, true: tokenizerFile}[isJSON]
-		tokenizer, err := Load(fstest.MapFS{name: {Data: vocabulary}, addedFile: {Data: added}, settingsFile: {Data: settings}}, Options{})
+		tokenizer, err := Load(fstest.MapFS{name: {Data: vocabulary}, addedFile: {Data: added}, settingsFile: {Data: settings}}, Options{ModelType: "bert"})
 		if err != nil {
 			if !errors.Is(err, modelfile.ErrInvalid) && !errors.Is(err, modelfile.ErrUnsupported) || printable.Text(err.Error()) != err.Error() {
 				t.Errorf("untyped or unprintable error: %q", err)

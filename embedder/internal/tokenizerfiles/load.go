@@ -32,8 +32,10 @@ type Options struct {
 // A Tokenizer neither pads nor truncates, but its Truncation has the folder's Side.
 type Tokenizer struct {
 	*tokenizer.Tokenizer
-	MaxLength int   // the most tokens that the files allow, or 0 if they set no limit
-	PadID     int32 // -1 if there is no padding token
+	MaxLength int // the most tokens that the files allow, or 0 if they set no limit
+	// SavedLength is what tokenizer.json truncates to, or 0. It is often just the setting of its last use.
+	SavedLength int
+	PadID       int32 // -1 if there is no padding token
 	// Listed is one more than the highest id that the files list, or that every text has. A special
 	// token that they only name has an id beyond it, for which a model may have no embedding.
 	Listed int
@@ -77,7 +79,7 @@ func Load(fsys fs.FS, options Options) (*Tokenizer, error) {
 		padID = -1
 	}
 	size, err := listedSize(t, d, listed)
-	return &Tokenizer{t, s.maxLength(), padID, size}, err
+	return &Tokenizer{t, s.maxLength(), d.Truncation.MaxLength, padID, size}, err
 }
 
 func listedSize(t *tokenizer.Tokenizer, d *description, listed []addedToken) (int, error) {

@@ -25,7 +25,7 @@ const limit = 48
 
 func load(t *testing.T, folder string) *Tokenizer {
 	t.Helper()
-	tokenizer, err := Load(os.DirFS(folder), Options{})
+	tokenizer, err := Load(os.DirFS(folder), Options{ModelType: "bert"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +110,7 @@ func TestSettingsGovernAPlainVocabulary(t *testing.T) {
 			vocabularyFile: {Data: []byte(vocabulary)},
 			settingsFile:   {Data: []byte(c.settings)},
 			addedFile:      {Data: []byte(`{"x-y": 7}`)},
-		}, Options{Lowercase: c.lower})
+		}, Options{ModelType: "bert", Lowercase: c.lower})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -173,9 +173,9 @@ func TestFoldersGiveTheIDsOfTransformers(t *testing.T) {
 			for name, text := range folder.Files {
 				files[name] = &fstest.MapFile{Data: []byte(text)}
 			}
-			var model struct {
+			model := struct {
 				Type string `json:"model_type"`
-			}
+			}{"bert"} // as in make_folders.py
 			if err := modelfile.ReadOptionalJSON(files, "config.json", &model); err != nil {
 				t.Fatal(err)
 			}
