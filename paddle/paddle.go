@@ -27,7 +27,7 @@ var (
 )
 
 // UnsupportedError lists everything that keeps a model from running. Its Model field is the file's name, and its
-// Unsupported field lists the causes. Its message has a line for each cause. It matches ErrUnsupported.
+// Unsupported field lists the causes. Its Error method gives a line for each cause, and Is matches ErrUnsupported.
 type UnsupportedError = importer.UnsupportedError
 
 // Unsupported is one cause in an UnsupportedError. It has the Op, the Reason why some of its nodes cannot run,
