@@ -30,7 +30,7 @@ type Scope struct {
 	rt     *Runtime
 	ctx    context.Context
 	outer  *Scope
-	inner  []*Scope // those that are open
+	inner  map[*Scope]struct{} // those that are open
 	owned  tensor.Group
 	err    error // only the outermost scope's is used
 	closed bool
@@ -48,17 +48,20 @@ func (rt *Runtime) NewScope(ctx context.Context) *Scope {
 // NewScope starts an inner scope, as for the turns of a loop. It shares the error of s, and closes with s at the latest.
 func (s *Scope) NewScope() *Scope {
 	inner := &Scope{rt: s.rt, ctx: s.ctx, outer: s, closed: s.closed}
-	s.inner = append(s.inner, inner)
+	if s.inner == nil {
+		s.inner = map[*Scope]struct{}{}
+	}
+	s.inner[inner] = struct{}{}
 	return inner
 }
 
 // Close releases the tensors that s owns, and returns Err. Closing again does no more.
 func (s *Scope) Close() error {
-	for len(s.inner) > 0 {
-		_ = s.inner[len(s.inner)-1].Close() // the error is shared
+	for inner := range s.inner {
+		_ = inner.Close() // the error is shared
 	}
 	if s.outer != nil {
-		s.outer.inner = slices.DeleteFunc(s.outer.inner, func(other *Scope) bool { return other == s })
+		delete(s.outer.inner, s)
 	}
 	s.closed = true
 	s.ReleaseExcept()

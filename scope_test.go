@@ -329,3 +329,34 @@ func BenchmarkScope(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+// At a cost that grows with the square of their number, these would take many minutes.
+func TestScopeClosesManyInnerScopes(t *testing.T) {
+	s := open(t).NewScope(t.Context())
+	first := s.NewScope().Tensor(1)
+	for range 500_000 {
+		s.NewScope()
+	}
+	last := s.NewScope().Tensor(2)
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantReleased(t, first, last)
+}
+
+func TestOperandOfANamedType(t *testing.T) {
+	type (
+		rate  float64
+		count int
+		level uint8
+		phase complex64
+		flag  bool
+	)
+	s := open(t).NewScope(t.Context())
+	x := s.Tensor([]float32{1, 2})
+	wantValues[float32](t, s.Add(s.Add(s.Multiply(x, rate(0.5)), count(-1)), level(3)), 2.5, 3)
+	wantValues[complex64](t, s.Add(x, phase(1i)), 1+1i, 2+1i)
+	wantValues[bool](t, s.Equal(s.Tensor([]bool{true, false}), flag(true)), true, false)
+	s.Add(x, attr.Float32)
+	wantError(t, s.Close(), opkit.ErrInvalid, "attr.DataType")
+}

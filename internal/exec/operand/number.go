@@ -2,15 +2,28 @@
 package operand
 
 import (
+	"reflect"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 )
 
 func scalarOf(value any) (attr.Scalar, error) {
-	if b, isBool := value.(bool); isBool {
-		return attr.ScalarOf(b), nil
+	v := reflect.ValueOf(value)
+	a, refused := attr.FromAny(value)
+	switch {
+	case v.Kind() == reflect.Bool:
+		return attr.ScalarOf(v.Bool()), nil
+	case refused == nil: // what follows is for the caller's own types, such as a `type rate float64`
+	case v.CanInt():
+		return attr.ScalarOf(v.Int()), nil
+	case v.CanUint():
+		return attr.ScalarOf(v.Uint()), nil
+	case v.CanFloat():
+		return attr.ScalarOf(v.Float()), nil
+	case v.CanComplex():
+		return attr.ScalarOf(v.Complex()), nil
 	}
-	a, _ := attr.FromAny(value) // what it refuses is no Scalar either
 	number, err := attr.As[attr.Scalar](a)
 	if err != nil || number.DType() == attr.Undefined {
 		return number, meta.Invalidf("", "got a value of type %T; want a tensor, a number or a bool", value)

@@ -79,7 +79,7 @@ func TestMethodsOfNilAndZeroHandles(t *testing.T) {
 
 func TestMethodsOfZeroValues(t *testing.T) {
 	for _, value := range []any{
-		opkit.Builder{}, opkit.Value{}, opkit.Plan{}, attr.Attribute{}, attr.Scalar{}, attr.IntArray{}, attr.Literal{},
+		opkit.Builder{}, opkit.Scope{}, opkit.Value{}, opkit.Plan{}, attr.Attribute{}, attr.Scalar{}, attr.IntArray{}, attr.Literal{},
 		attr.Place{}, attr.Undefined, attr.AnyLayout, attr.KindNone, meta.LoD{}, meta.Bound{}, kerneltest.Result{}, kerneltest.Report{},
 	} {
 		callMethods(t, func() any { return reflect.New(reflect.TypeOf(value)).Interface() })
