@@ -198,12 +198,11 @@ func ExampleTensor_Format() {
 	defer rt.Close()
 
 	x := must(opkit.FromSlice(rt, []float32{0.5, 1250}))
-	fmt.Printf("%.2f\n%.1e\n%+v\n", x, x, x)
+	fmt.Printf("%.2f\n%.1e\n%#v\n", x, x, x)
 	// Output:
 	// [   0.50 1250.00]
 	// [5.0e-01 1.2e+03]
-	// float32[2]
-	// [5.00e-01 1.25e+03]
+	// opkit.Tensor(float32[2], [5.00e-01 1.25e+03])
 }
 
 func ExampleRuntime_FromJSON() {

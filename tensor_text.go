@@ -1,7 +1,9 @@
 package opkit
 
 import (
+	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"github.com/opkit/opkit/internal/format/tensortext"
 	"github.com/opkit/opkit/meta"
@@ -15,13 +17,19 @@ func (t *Tensor) String() (text string) {
 	return text
 }
 
-// Format serves package fmt. %v and %s give String, %+v puts the dtype and shape before that, and %#v has
-// both on one line. A verb for numbers, such as %.2f, %8.3e or %d, applies to each element that is shown.
+// Format serves package fmt. %v, %+v and %s give String, and %#v has the dtype, shape and elements
+// on one line. A verb for numbers, such as %.2f, %8.3e or %d, applies to each element that is shown.
 func (t *Tensor) Format(f fmt.State, verb rune) {
+	if f == nil {
+		return
+	}
 	if err := t.ReadBytes(func(data []byte) { tensortext.Print(f, verb, t.meta(), data) }); err != nil {
 		fmt.Fprintf(f, "<%v>", err)
 	}
 }
+
+// LogValue has package slog log String, so that a JSON log does not get every element of a large tensor.
+func (t *Tensor) LogValue() slog.Value { return slog.StringValue(t.String()) }
 
 // MarshalJSON gives an object that [Runtime.FromJSON] reads back, such as
 //
@@ -38,7 +46,12 @@ func (t *Tensor) MarshalJSON() (document []byte, err error) {
 
 // UnmarshalJSON fails, since a tensor needs a Runtime, and json.Unmarshal would otherwise drop the values
 // in silence. Decode to a json.RawMessage, and give that to [Runtime.FromJSON].
-func (t *Tensor) UnmarshalJSON([]byte) error {
+// Only null and {}, which earlier releases wrote for any tensor, are accepted, and leave t as it is.
+func (t *Tensor) UnmarshalJSON(document []byte) error {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(document, &fields) == nil && len(fields) == 0 {
+		return nil
+	}
 	return meta.Invalidf("", "a tensor needs a Runtime: decode it as a json.RawMessage, and give that to Runtime.FromJSON")
 }
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/opkit/opkit"
@@ -28,7 +30,7 @@ func TestFormatVerbs(t *testing.T) {
 		{"%s", x, "[[  0.1 -20. ]\n [  3.    4. ]]"},
 		{"%-5v|", s.Tensor(1.5), "1.5  |"},
 		{"%q", s.Tensor([]int{1}), `"[1]"`},
-		{"%+v", x, "float32[2,2]\n" + x.String()},
+		{"%+v", x, x.String()},
 		{"%#v", x, "opkit.Tensor(float32[2,2], [[ 0.1 -20. ] [ 3. 4. ]])"},
 		{"%.2f", x, "[[  0.10 -20.00]\n [  3.00   4.00]]"},
 		{"%10.3e", x, "[[ 1.000e-01 -2.000e+01]\n [ 3.000e+00  4.000e+00]]"},
@@ -52,7 +54,7 @@ func TestFormatVerbs(t *testing.T) {
 		}
 	}
 	deep := s.Full(slices.Repeat([]int{5}, 9), 1)
-	for _, format := range []string{"%.2f", "%+v", "%#v"} {
+	for _, format := range []string{"%.2f", "%#v"} {
 		if size := len(fmt.Sprintf(format, deep)); size > 100_000 || size < 1000 {
 			t.Errorf("%s of %v has %d bytes", format, deep.Meta(), size)
 		}
@@ -133,5 +135,25 @@ func TestFromJSONRefuses(t *testing.T) {
 	} {
 		_, err := rt.FromJSON([]byte(document))
 		wantError(t, err, opkit.ErrInvalid, says)
+	}
+}
+
+func TestJSONOfEarlierReleasesStillDecodes(t *testing.T) {
+	var saved struct {
+		Weights, Bias *opkit.Tensor
+		Epoch         int
+	}
+	if err := json.Unmarshal([]byte(`{"Weights": { }, "Bias": null, "Epoch": 3}`), &saved); err != nil || saved.Epoch != 3 {
+		t.Errorf("got %+v, %v", saved, err)
+	}
+}
+
+func TestLogsAbridgeATensor(t *testing.T) {
+	x := open(t).NewScope(t.Context()).Arange(0, 5000)
+	var log strings.Builder
+	slog.New(slog.NewJSONHandler(&log, nil)).Info("step", "x", x)
+	slog.New(slog.NewTextHandler(&log, nil)).Info("step", "x", x)
+	if strings.Count(log.String(), `"[   0    1    2 ... 4997 4998 4999]"`) != 2 {
+		t.Errorf("got %.500s", log.String())
 	}
 }

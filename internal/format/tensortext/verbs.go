@@ -19,8 +19,6 @@ func Print(f fmt.State, verb rune, m *meta.Tensor, data []byte) {
 	case verb == 'v' && f.Flag('#'):
 		values := strings.Join(strings.Fields(format(m.DType, m.Dims, data, mostShown, nil)), " ")
 		fmt.Fprintf(f, "opkit.Tensor(%v, %s)", *m, values)
-	case verb == 'v' && f.Flag('+'):
-		fmt.Fprintf(f, "%v\n%s", *m, format(m.DType, m.Dims, data, mostShown, nil))
 	case verb == 'v' || verb == 's' || verb == 'q':
 		fmt.Fprintf(f, directive, Format(m.DType, m.Dims, data))
 	case word == nil:
