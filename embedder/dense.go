@@ -3,6 +3,7 @@ package embedder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"strings"
@@ -51,6 +52,13 @@ func readDense(fsys fs.FS, folder string) (*dense, error) {
 
 func (d *dense) load(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) error {
 	file, err := weights.Open(ctx, rt, fsys, path.Join(d.folder, weights.DefaultFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		pickled := path.Join(d.folder, "pytorch_model.bin")
+		if _, absent := fs.Stat(fsys, pickled); absent == nil {
+			return modelfile.Unsupportedf(pickled, "it is a PyTorch pickle; want %s. To convert it, run "+
+				"SentenceTransformer(folder).save(new_folder, safe_serialization=True) in Python", weights.DefaultFile)
+		}
+	}
 	if err != nil {
 		return err
 	}

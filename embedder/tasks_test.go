@@ -358,3 +358,16 @@ func TestGroupingFollowsTheSimpleStrategy(t *testing.T) {
 		}
 	}
 }
+
+func TestPickledDenseWeightsAreRefusedWithARemedy(t *testing.T) {
+	rt, fsys := open(t), files(t, "dense")
+	delete(fsys, "4_Dense/model.safetensors")
+	if _, err := Load(t.Context(), rt, fsys); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("with no weights: got %v", err)
+	}
+	fsys["4_Dense/pytorch_model.bin"] = &fstest.MapFile{Data: []byte("PK")}
+	_, err := Load(t.Context(), rt, fsys)
+	if !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "4_Dense/pytorch_model.bin") || !strings.Contains(err.Error(), "safe_serialization") {
+		t.Errorf("got %v", err)
+	}
+}
