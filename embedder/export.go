@@ -113,6 +113,9 @@ func (e *export) readOutput() error {
 	}
 	defer result.Release()
 	shape := result.Shape()
+	if e.task == classification {
+		shape = shapeOf(result)
+	}
 	perText := len(shape) == 2 && shape[0] == len(p.rows)
 	perToken := len(shape) == 3 && shape[0] == len(p.rows) && shape[1] == p.length
 	if result.Len() == 0 || !perText && !perToken {
@@ -177,8 +180,8 @@ func (e *export) limitRows() error {
 			return e.ctx.Err()
 		}
 		defer result.Release()
-		shape := result.Shape()
-		if len(shape) < 2 || shape[0] != len(p.rows) || len(shape) == 3 && shape[1] != p.length {
+		shape := shapeOf(result)
+		if shape[0] != len(p.rows) || len(shape) == 3 && shape[1] != p.length {
 			return nil
 		}
 		all, err := opkit.Values[float32](result)

@@ -62,7 +62,7 @@ func (n *network) run(ctx context.Context, batch []sequence) ([][]float32, error
 		return nil, err
 	}
 	defer result.Release()
-	shape := result.Shape()
+	shape := shapeOf(result)
 	perToken := slices.Equal(shape, []int{len(p.rows), p.length, n.width})
 	if !perToken && !slices.Equal(shape, []int{len(p.rows), n.width}) {
 		return nil, fmt.Errorf("%w: it gave the shape %v for %d texts of %d tokens", ErrInvalid, shape, len(p.rows), p.length)
@@ -78,6 +78,14 @@ func (n *network) run(ctx context.Context, batch []sequence) ([][]float32, error
 		}
 	})
 	return vectors, err
+}
+
+// shapeOf restores the dims that a reranker may squeeze out of its [texts, 1] logits.
+func shapeOf(result *opkit.Tensor) []int {
+	if shape := result.Shape(); len(shape) > 1 {
+		return shape
+	}
+	return []int{result.Len(), 1}
 }
 
 func (n *network) profile(ctx context.Context, batch []sequence) (plan opkit.Plan, err error) {

@@ -371,3 +371,21 @@ func TestPickledDenseWeightsAreRefusedWithARemedy(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARerankersLogitsMayHaveOneDim(t *testing.T) {
+	rt, fsys := open(t), files(t, "bert-classifier")
+	for _, c := range taskCases(t) {
+		if c.Model == "bert-classifier" && c.File != "" {
+			c.File = "squeezed.onnx"
+			c.check(t, rt, fsys)
+		}
+	}
+	model := must(LoadClassifier(t.Context(), rt, fsys, WithFile("squeezed.onnx")))
+	defer model.Close()
+	if got := model.engine.queue.mostRows; got != batchTokens {
+		t.Errorf("got batches of %d; want %d", got, batchTokens)
+	}
+	if _, err := LoadWith(t.Context(), rt, fsys, WithFile("squeezed.onnx")); !errors.Is(err, ErrUnsupported) {
+		t.Errorf("for embeddings: got %v", err)
+	}
+}

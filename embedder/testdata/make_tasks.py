@@ -99,6 +99,15 @@ def export(folder: Path, file: str, inputs: dict[str, torch.dtype], outputs: lis
     return folder / file
 
 
+def squeeze(source: Path, target: Path) -> None:
+    """Copies a reranker's export, with logits of the shape [texts]."""
+    model = onnx.load(source)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([1], dtype=np.int64), "label_axis"))
+    model.graph.node.append(onnx.helper.make_node("Squeeze", ["logits", "label_axis"], ["scores"]))
+    model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("scores", onnx.TensorProto.FLOAT, ["texts"]))
+    onnx.save(model, target)
+
+
 def embeddings(folder: Path) -> Case:
     texts = [*TEXTS, SHORT_TEXTS[-1]]
     vectors = SentenceTransformer(str(folder), device="cpu").encode(texts)
@@ -144,7 +153,7 @@ def head_cases() -> list[Case]:
         if len(labels) == 1:
             cases.append(scores(classifier))
         if family == "bert":
-            export(classifier, "onnx/model.onnx", inputs, ["logits"])
+            squeeze(export(classifier, "onnx/model.onnx", inputs, ["logits"]), classifier / "squeezed.onnx")
             export(tagger, "model.onnx", inputs, ["output_0"])
             cases += [case | {"file": "onnx/model.onnx"} for case in (classes(classifier), scores(classifier))]
             cases.append(spans(tagger) | {"file": "model.onnx"})
