@@ -40,7 +40,8 @@ type config struct {
 	Problem    string          `json:"problem_type"`
 	LabelsByID json.RawMessage `json:"id2label"`
 
-	missing error // why there is no file, which an export can do without
+	missing          error  // why there is no file, which an export can do without
+	tokenizerPadding *int32 // stands in for Padding
 }
 
 func readConfig(fsys fs.FS) (*config, error) {
@@ -61,9 +62,9 @@ func (c *config) offsetsPositions() bool {
 }
 
 func (c *config) paddingID() int32 {
-	switch {
-	case c.Padding != nil && *c.Padding >= 0 && (c.Vocabulary == 0 || int(*c.Padding) < c.Vocabulary):
-		return *c.Padding
+	switch id := cmp.Or(c.Padding, c.tokenizerPadding); {
+	case id != nil && *id >= 0 && (c.Vocabulary == 0 || int(*id) < c.Vocabulary):
+		return *id
 	case c.offsetsPositions():
 		return 1
 	}

@@ -38,6 +38,7 @@ type loader struct {
 	pipeline  *pipeline
 	config    *config
 	tokenizer *tokenizerfiles.Tokenizer
+	maxTokens int
 	labels    []string // of a head
 }
 
@@ -54,18 +55,22 @@ func loadEngine(ctx context.Context, rt *opkit.Runtime, fsys fs.FS, t task, opti
 	if err := l.readSettings(); err != nil {
 		return nil, err
 	}
-	e, err := l.readTokenizer()
-	if err != nil {
-		return nil, err
+	if err := l.readTokenizer(l.fileIs(".onnx")); err != nil {
+		// The tokenizer's class may be at odds with a tokenizer.json that is enough for an export.
+		if l.file != "" || l.readTokenizer(true) != nil || !l.hasOnlyExport() {
+			return nil, err
+		}
 	}
 	defer l.pipeline.release()
 	if err := l.pipeline.loadWeights(ctx, rt, fsys); err != nil {
 		return nil, err
 	}
-	if e.network, err = l.loadNetwork(); err != nil {
+	n, err := l.loadNetwork()
+	if err != nil {
 		return nil, err
 	}
-	e.maxTokens = min(e.maxTokens, cmp.Or(e.network.fixedLength, e.maxTokens))
+	e := &engine{network: n, prompt: l.pipeline.prompt, vocabulary: cmp.Or(l.config.Vocabulary, l.tokenizer.Size())}
+	e.maxTokens = min(l.maxTokens, cmp.Or(n.fixedLength, l.maxTokens))
 	e.tokenizer = l.tokenizer.WithTruncation(tokenizer.Truncation{MaxLength: e.maxTokens, Side: l.tokenizer.Truncation().Side})
 	e.queue = newQueue(e.network.run, rt.Threads(), e.network.mostRows)
 	e.labels, e.problem = l.labels, l.config.Problem
@@ -100,26 +105,30 @@ func (l *loader) readSettings() (err error) {
 
 func (l *loader) fileIs(extension string) bool { return strings.EqualFold(path.Ext(l.file), extension) }
 
-// readTokenizer returns an engine that has only its limits and its prompt.
-func (l *loader) readTokenizer() (*engine, error) {
+// readTokenizer also finds the length limit.
+func (l *loader) readTokenizer(forExport bool) error {
 	c, p := l.config, l.pipeline
-	t, err := tokenizerfiles.Load(p.encoder, tokenizerfiles.Options{Class: c.Tokenizer, ModelType: c.Type, Lowercase: p.Lowercase})
+	t, err := tokenizerfiles.Load(p.encoder, tokenizerfiles.Options{Class: c.Tokenizer, ModelType: c.Type, Lowercase: p.Lowercase, Export: forExport})
 	if errors.Is(err, fs.ErrNotExist) && c.missing != nil {
-		return nil, c.missing // it is no model's folder at all
+		return c.missing // it is no model's folder at all
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	l.tokenizer = t
-	if c.Padding == nil && !c.offsetsPositions() {
-		c.Padding = &t.PadID
+	if !c.offsetsPositions() {
+		c.tokenizerPadding = &t.PadID
 	}
-	e := &engine{prompt: p.prompt, vocabulary: cmp.Or(c.Vocabulary, t.Size())}
-	e.maxTokens = cmp.Or(p.MaxTokens, t.MaxLength, c.usablePositions(), t.SavedLength, usualMaxTokens)
-	e.maxTokens = min(e.maxTokens, cmp.Or(c.usablePositions(), e.maxTokens))
-	if fewest := l.fewestTokens(); e.maxTokens < fewest {
-		return nil, fmt.Errorf("%w: it limits a text to %d tokens; want at least %d", ErrInvalid, e.maxTokens, fewest)
+	l.maxTokens = cmp.Or(l.statedLimit(), usualMaxTokens)
+	l.maxTokens = min(l.maxTokens, cmp.Or(c.usablePositions(), l.maxTokens))
+	if fewest := l.fewestTokens(); l.maxTokens < fewest {
+		return fmt.Errorf("%w: it limits a text to %d tokens; want at least %d", ErrInvalid, l.maxTokens, fewest)
 	}
-	return e, nil
+	return nil
+}
+
+// statedLimit is the files' limit on the length of a text, or 0 if they have none.
+func (l *loader) statedLimit() int {
+	return cmp.Or(l.pipeline.MaxTokens, l.tokenizer.MaxLength, l.config.usablePositions(), l.tokenizer.SavedLength)
 }
 
 // fewestTokens is the shortest limit under which the task can be done.
@@ -149,6 +158,11 @@ func (l *loader) loadNetwork() (*network, error) {
 		return nil, fmt.Errorf("%w; and there is no ONNX export, %s, to run instead", refusal, strings.Join(exportFiles, " or "))
 	} else if err != nil {
 		return nil, err
+	}
+	if l.tokenizer.DependsOnExport { // which could not be known before, since looking for weights may download them
+		if err := l.readTokenizer(true); err != nil {
+			return nil, err
+		}
 	}
 	return l.loadExport(name)
 }

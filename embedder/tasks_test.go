@@ -1,6 +1,7 @@
 package embedder
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/native"
+	"github.com/opkit/opkit/tokenizer"
 )
 
 // A taskCase is a line of testdata/tasks.jsonl. It has one kind of result.
@@ -387,5 +389,59 @@ func TestARerankersLogitsMayHaveOneDim(t *testing.T) {
 	}
 	if _, err := LoadWith(t.Context(), rt, fsys, WithFile("squeezed.onnx")); !errors.Is(err, ErrUnsupported) {
 		t.Errorf("for embeddings: got %v", err)
+	}
+}
+
+func TestAnExportFollowsItsTokenizerFileWhateverTheClass(t *testing.T) {
+	const (
+		text    = "The Cat, a café 東京 sleeps [MASK]"
+		cased   = `{"normalizer": {"type": "BertNormalizer", "lowercase": false}}`
+		lower   = `{"normalizer": {"type": "Lowercase"}}`
+		nfc     = `{"normalizer": {"type": "NFC"}}`
+		noEnds  = `{"added_tokens": [], "post_processor": null, `
+		letters = `"vocab": {"<unk>": 0, "a": 1, "t": 2, "at": 3, "c": 4}`
+		bpe     = noEnds + `"model": {"type": "BPE", "unk_token": "<unk>", "merges": ["a t"], ` + letters + `}}`
+		unigram = noEnds + `"model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["a", -1], ["cat", -2]]}}`
+		pieces  = noEnds + `"model": {"type": "WordPiece", "unk_token": "<unk>", ` + letters + `}}`
+	)
+	rt := open(t)
+	for _, c := range []struct{ saved, stated, want string }{
+		{saved: cased},
+		{saved: nfc},
+		{saved: bpe},
+		{saved: unigram},
+		{saved: pieces},
+		{saved: `{"pre_tokenizer": {"type": "WhitespaceSplit"}}`},
+		{saved: `{"normalizer": {"type": "BertNormalizer", "strip_accents": false, "handle_chinese_chars": false}}`},
+		{cased, `"do_lower_case": true,`, `{}`},
+		{`{}`, `"do_lower_case": false,`, cased},
+		{nfc, `"do_lower_case": true,`, lower},
+		{lower, `"do_lower_case": false,`, nfc},
+		{pieces, `"unk_token": "[UNK]",`, strings.Replace(pieces, `[]`, `[{"content": "[UNK]"}]`, 1)},
+	} {
+		reference := must(tokenizer.Load(bareExport(t, cmp.Or(c.want, c.saved)), "tokenizer.json"))
+		want := must(reference.Encode(t.Context(), text)).IDs
+		for _, class := range []string{"", "BertTokenizer", "MPNetTokenizer", "RobertaTokenizer", "XLMRobertaTokenizer"} {
+			if c.stated != "" && class != "BertTokenizer" {
+				continue
+			}
+			fsys := bareExport(t, c.saved)
+			fsys[configFile] = files(t, "exports")[configFile]
+			fsys["tokenizer_config.json"] = &fstest.MapFile{Data: fmt.Appendf(nil, `{%s "tokenizer_class": %q}`, c.stated, class)}
+			for _, file := range []string{"", "model.onnx"} {
+				model, err := LoadWith(t.Context(), rt, fsys, WithFile(file))
+				if got := model.Tokenize(text); !slices.Equal(got, want) {
+					t.Errorf("%+v, class %q, file %q: got %v, %v; want %v", c, class, file, got, err, want)
+				}
+				model.Close()
+			}
+		}
+	}
+
+	fsys := files(t, "exports")
+	fsys["tokenizer.json"] = bareExport(t, cased)["tokenizer.json"]
+	replace(t, fsys, "tokenizer_config.json", `"do_lower_case": true,`, "")
+	if model := load(t, rt, fsys); !slices.Equal(model.Tokenize("Cat"), model.Tokenize("cat")) {
+		t.Errorf("with safetensors, Cat is %v; want it in lower case, as in transformers", model.Tokenize("Cat"))
 	}
 }

@@ -50,7 +50,11 @@ func applyClass(d *description, s *settings, options Options) error {
 	case d.file == tokenizerFile && class == "" && d.modelType == "WordPiece" && (i < 0 || !s.found || !d.isBert()):
 		i, d.Padding.Token = -1, cmp.Or(d.Padding.Token, "[PAD]") // nothing says that the file is not what was meant
 	}
-	if i >= 0 {
+	// A vocabulary that was converted from SentencePiece is always read as by transformers, which differs in white space.
+	d.overruled = i >= 0 && d.file == tokenizerFile && findStep(d.Normalizer, "normalizers", "Precompiled") == nil
+	if d.overruled && options.Export {
+		applyStated(d, s)
+	} else if i >= 0 {
 		if families[i].rebuild(d, s); s.Added != nil {
 			d.Added = nil
 		}
@@ -58,6 +62,37 @@ func applyClass(d *description, s *settings, options Options) error {
 		step["add_prefix_space"] = *s.PrefixSpace
 	}
 	return nil
+}
+
+// applyStated changes only what the settings spell out, and leaves out the defaults of the class.
+func applyStated(d *description, s *settings) {
+	set := func(step object, field string, option *bool) {
+		if step != nil && option != nil {
+			step[field] = *option
+		}
+	}
+	switch d.modelType {
+	case "WordPiece":
+		d.Padding.Token = cmp.Or(d.Padding.Token, "[PAD]")
+		bert, lower := findStep(d.Normalizer, "normalizers", "BertNormalizer"), findStep(d.Normalizer, "normalizers", "Lowercase")
+		set(bert, "lowercase", s.Lowercase)
+		set(bert, "strip_accents", s.StripAccents)
+		set(bert, "handle_chinese_chars", s.Ideographs)
+		if lower != nil && !unlessFalse(s.Lowercase) {
+			lower["type"], lower["normalizers"] = "Sequence", []object{}
+		} else if lower == nil && bert == nil && s.Lowercase != nil && *s.Lowercase {
+			d.lowercase()
+		}
+	case "BPE":
+		ends := findStep(d.PostProcessor, "processors", "RobertaProcessing")
+		set(findStep(d.PreTokenizer, "pretokenizers", "ByteLevel"), "add_prefix_space", s.PrefixSpace)
+		set(ends, "add_prefix_space", s.PrefixSpace)
+		set(ends, "trim_offsets", s.TrimOffsets)
+	case "Unigram":
+		if step := findStep(d.PreTokenizer, "pretokenizers", "Metaspace"); step != nil && !unlessFalse(s.PrefixSpace) {
+			step["add_prefix_space"] = false
+		}
+	}
 }
 
 // A frame is a post-processor that lacks the ids of the tokens before and after a text.
@@ -87,7 +122,7 @@ func robertaFrame(s *settings, first, last string, trim, prefix bool) *frame {
 func rebuildWordPiece(d *description, s *settings) {
 	d.unknown = s.special.withDefault("unk_token", d.unknown)
 	d.setModel(object{"unk_token": d.unknown, "continuing_subword_prefix": "##", "max_input_chars_per_word": 100})
-	d.Normalizer = object{"type": "BertNormalizer", "handle_chinese_chars": s.Ideographs, "lowercase": s.Lowercase}
+	d.Normalizer = object{"type": "BertNormalizer", "handle_chinese_chars": unlessFalse(s.Ideographs), "lowercase": unlessFalse(s.Lowercase)}
 	if s.StripAccents != nil {
 		d.Normalizer["strip_accents"] = *s.StripAccents
 	}
@@ -113,7 +148,7 @@ func rebuildMPNet(d *description, s *settings) {
 func rebuildRoberta(d *description, s *settings) {
 	prefix := s.PrefixSpace != nil && *s.PrefixSpace
 	d.Normalizer, d.PreTokenizer = nil, object{"type": "ByteLevel", "add_prefix_space": prefix}
-	d.frame = robertaFrame(s, "cls_token", "sep_token", s.TrimOffsets, prefix)
+	d.frame = robertaFrame(s, "cls_token", "sep_token", unlessFalse(s.TrimOffsets), prefix)
 }
 
 func rebuildSentencePiece(d *description, prefix bool) {
@@ -123,7 +158,7 @@ func rebuildSentencePiece(d *description, prefix bool) {
 }
 
 func rebuildXLMRoberta(d *description, s *settings) {
-	rebuildSentencePiece(d, s.PrefixSpace == nil || *s.PrefixSpace)
+	rebuildSentencePiece(d, unlessFalse(s.PrefixSpace))
 	d.frame = robertaFrame(s, "bos_token", "eos_token", false, false)
 }
 

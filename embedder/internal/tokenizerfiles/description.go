@@ -44,6 +44,7 @@ type description struct {
 	vocabulary         map[string]int32 // nil for Unigram
 	size               int
 	frame              *frame // if a class makes the post-processor
+	overruled          bool   // the class remakes a tokenizer.json, unless it is for an export
 }
 
 func readDescription(fsys fs.FS) (*description, error) {

@@ -27,6 +27,8 @@ type Options struct {
 	Class     string // the tokenizer_class, unless tokenizer_config.json has one
 	ModelType string // which decides if neither names a class
 	Lowercase bool   // whatever the tokenizer's files say
+	// Export keeps the stages of tokenizer.json, but for the options that tokenizer_config.json states.
+	Export bool
 }
 
 // A Tokenizer neither pads nor truncates, but its Truncation has the folder's Side.
@@ -39,6 +41,8 @@ type Tokenizer struct {
 	// Listed is one more than the highest id that the files list, or that every text has. A special
 	// token that they only name has an id beyond it, for which a model may have no embedding.
 	Listed int
+	// DependsOnExport is set if Options.Export may make a difference to this folder.
+	DependsOnExport bool
 }
 
 // Load reads tokenizer.json, or else vocab.txt, with the settings beside it.
@@ -79,7 +83,7 @@ func Load(fsys fs.FS, options Options) (*Tokenizer, error) {
 		padID = -1
 	}
 	size, err := listedSize(t, d, listed)
-	return &Tokenizer{t, s.maxLength(), d.Truncation.MaxLength, padID, size}, err
+	return &Tokenizer{t, s.maxLength(), d.Truncation.MaxLength, padID, size, d.overruled}, err
 }
 
 func listedSize(t *tokenizer.Tokenizer, d *description, listed []addedToken) (int, error) {

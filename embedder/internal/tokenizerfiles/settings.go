@@ -13,11 +13,11 @@ import (
 // settings is tokenizer_config.json, with the older files that it has absorbed.
 type settings struct {
 	Class        string               `json:"tokenizer_class"`
-	Lowercase    bool                 `json:"do_lower_case"`
+	Lowercase    *bool                `json:"do_lower_case"`
 	StripAccents *bool                `json:"strip_accents"`
-	Ideographs   bool                 `json:"tokenize_chinese_chars"`
+	Ideographs   *bool                `json:"tokenize_chinese_chars"`
 	PrefixSpace  *bool                `json:"add_prefix_space"`
-	TrimOffsets  bool                 `json:"trim_offsets"`
+	TrimOffsets  *bool                `json:"trim_offsets"`
 	MaxLength    float64              `json:"model_max_length"` // 1e30 stands for none
 	OldMaxLength float64              `json:"max_len"`
 	Truncation   string               `json:"truncation_side"`
@@ -30,7 +30,7 @@ type settings struct {
 }
 
 func readSettings(fsys fs.FS) (*settings, error) {
-	s := &settings{Lowercase: true, Ideographs: true, TrimOffsets: true}
+	s := new(settings)
 	err := modelfile.ReadJSON(fsys, settingsFile, s)
 	if s.found = err == nil; s.found {
 		err = modelfile.ReadJSON(fsys, settingsFile, &s.special)
@@ -43,6 +43,8 @@ func readSettings(fsys fs.FS) (*settings, error) {
 	}
 	return s, s.readOlderFiles(fsys)
 }
+
+func unlessFalse(option *bool) bool { return option == nil || *option }
 
 func (s *settings) readOlderFiles(fsys fs.FS) error {
 	var ids map[string]int32
