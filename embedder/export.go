@@ -3,9 +3,11 @@ package embedder
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
+	"sort"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
@@ -59,6 +61,9 @@ func (l *loader) loadExport(name string) (*network, error) {
 	e.encoder = program
 	if err = e.readInputs(); err == nil {
 		err = e.readOutput()
+	}
+	if err == nil {
+		err = e.limitLength()
 	}
 	if err == nil {
 		err = e.limitRows()
@@ -160,6 +165,34 @@ func (e *export) buildPooler(output string, perToken bool) (err error) {
 	return err
 }
 
+// limitLength finds out by trial how many positions an export has, if no file says. Too long a text
+// indexes past the table of positions, or does not match a slice of it in shape.
+func (e *export) limitLength() (err error) {
+	if e.statedLimit() > 0 || e.fixedLength > 0 {
+		return nil
+	}
+	tooLong := func(length int) bool {
+		if err != nil {
+			return true
+		}
+		p := e.pad([]sequence{e.sample(length-e.tokenizer.SpecialTokenCount(false), 0)})
+		result, failure := e.compute(e.ctx, e.encoder, e.output, p, nil)
+		result.Release()
+		if kernel, ok := errors.AsType[*opkit.KernelError](failure); (!ok || kernel.Panicked) && !errors.Is(failure, opkit.ErrInvalid) {
+			err = failure
+		}
+		return failure != nil
+	}
+	if fewest := e.fewestTokens(); tooLong(e.maxTokens) {
+		e.maxTokens = fewest + sort.Search(e.maxTokens-fewest, func(i int) bool { return tooLong(fewest + i + 1) })
+	}
+	if err != nil {
+		return fmt.Errorf("no file limits the length of a text, and trying up to %d tokens failed; state model_max_length in tokenizer_config.json: %w",
+			usualMaxTokens, err)
+	}
+	return nil
+}
+
 // limitRows lets texts share a batch only if that cannot change their results. It can
 // in a dynamically quantised export, whose scales come from the whole batch, and in a model
 // that lets padding leak. So one text is run twice at one shape, with other company and
@@ -201,9 +234,7 @@ func (e *export) limitRows() error {
 // sample makes up a text of about count tokens, between the special ones. Each seed gives other tokens.
 func (e *export) sample(count, seed int) sequence {
 	empty, _ := e.tokenizer.Encode(e.ctx, "") // if ctx has ended, so will the run
-	if limit := cmp.Or(e.fixedLength, e.config.usablePositions()); limit > 0 {
-		count = max(min(count, limit-len(empty.IDs)), 0)
-	}
+	count = max(min(count, cmp.Or(e.fixedLength, e.maxTokens)-len(empty.IDs)), 0)
 	ids := make([]int32, count)
 	for i := range ids {
 		ids[i] = e.sampleID(seed*count + i)

@@ -24,7 +24,7 @@ type Option func(*loader)
 // An empty name leaves the choice to the package.
 func WithFile(name string) Option { return func(l *loader) { l.file = name } }
 
-// usualMaxTokens is for an export whose files state no limit.
+// usualMaxTokens is for an export whose files state no limit, if it has that many positions.
 const usualMaxTokens = 512
 
 // loader holds what has been read of a model so far.

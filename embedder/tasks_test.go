@@ -445,3 +445,23 @@ func TestAnExportFollowsItsTokenizerFileWhateverTheClass(t *testing.T) {
 		t.Errorf("with safetensors, Cat is %v; want it in lower case, as in transformers", model.Tokenize("Cat"))
 	}
 }
+
+func TestAnExportsPositionsAreFoundIfNoFileStatesThem(t *testing.T) {
+	rt, texts := open(t), []string{strings.Repeat("the cat ", 300), "dog"}
+	for _, c := range []struct{ model, file string }{{"exports", "model.onnx"}, {"exports", "narrow.onnx"}, {"mpnet", "onnx/model.onnx"}} {
+		fsys := files(t, c.model)
+		whole := must(LoadWith(t.Context(), rt, fsys, WithFile(c.file)))
+		want := must(whole.Encode(t.Context(), texts))
+		whole.Close()
+		delete(fsys, configFile)
+		delete(fsys, "tokenizer_config.json")
+		bare, err := LoadWith(t.Context(), rt, fsys, WithFile(c.file))
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
+		}
+		if got, err := bare.Encode(t.Context(), texts); !near(got, want) || bare.MaxTokens() != 32 {
+			t.Errorf("%+v: got %v, %v, and a limit of %d; want %v and 32", c, got, err, bare.MaxTokens(), want)
+		}
+		bare.Close()
+	}
+}
